@@ -1,0 +1,1 @@
+"""Facial Action Unit intensities from video, in real time, on a CPU."""

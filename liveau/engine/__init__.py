@@ -1,0 +1,1 @@
+"""Landmarks become estimates. NumPy and Numba only."""

@@ -1,0 +1,1 @@
+"""The stages joined: one frame at a time, or a whole file."""
