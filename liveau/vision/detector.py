@@ -1,0 +1,71 @@
+"""MediaPipe's two face detectors: a square of the picture becomes windows for the mesh."""
+
+import math
+
+import cv2
+import numpy as np
+
+from liveau.records import Floats, Image
+from liveau.vision.mesh import WINDOW_MARGIN
+from liveau.vision.network import Network
+from liveau.vision.window import Window, to_planes
+
+_SAME_FACE_OVERLAP = 0.3
+
+
+class Detector:
+    def __init__(self, name: str, grids: list[tuple[int, int]], threshold: float) -> None:
+        """`grids` gives each layer of anchors as (cells per side, anchors per cell)."""
+        self._network = Network(name)
+        size = self._network.input.shape[-1]
+        self._crop = np.zeros((size, size, 3), np.uint8)
+        self._anchors = np.concatenate([_cell_centres(cells, size).repeat(count, 0) for cells, count in grids])
+        self._least_logit = math.log(threshold / (1 - threshold))
+
+    @classmethod
+    def short_range(cls) -> "Detector":
+        """For faces wider than about a fifth of the view."""
+        return cls("detector_short_range", [(16, 2), (8, 6)], 0.5)
+
+    @classmethod
+    def full_range(cls) -> "Detector":
+        """For faces down to about a twentieth of the view."""
+        return cls("detector_full_range", [(48, 1)], 0.6)
+
+    def detect(self, image: Image, view: Window) -> list[Window]:
+        """The faces in an upright view, the surest first."""
+        view.cut(image, self._crop, cv2.BORDER_CONSTANT)
+        to_planes(self._crop, self._network.input, -1.0)
+        self._network.run()
+        logits = self._network.outputs["scores"][:, 0]
+        found = np.flatnonzero(logits > self._least_logit)
+        found = found[np.argsort(-logits[found])]
+        scores = 1 / (1 + np.exp(-logits[found].astype(float)))
+        # Per anchor, four pairs: the box's centre and size, then the two eyes.
+        boxes = self._network.outputs["boxes"][found, :8].astype(float).reshape(-1, 4, 2)
+        boxes[:, 0] += self._anchors[found]
+        step, origin = view.side / len(self._crop), np.array([view.x, view.y]) - view.side / 2
+        windows = []
+        while len(boxes):
+            same = _overlaps(boxes) > _SAME_FACE_OVERLAP
+            same[0] = True
+            centre, size, first_eye, second_eye = np.average(boxes[same], 0, scores[same]) * step
+            across, down = second_eye - first_eye
+            if size.min() > 0:
+                x, y = (centre + origin).tolist()
+                windows.append(Window(x, y, WINDOW_MARGIN * float(size.max()), math.atan2(down, across)))
+            boxes, scores = boxes[~same], scores[~same]
+        return windows
+
+
+def _cell_centres(cells: int, size: int) -> Floats:
+    rows, columns = np.indices((cells, cells)).reshape(2, -1)
+    return (np.column_stack([columns, rows]) + 0.5) * (size / cells)
+
+
+def _overlaps(boxes: Floats) -> Floats:
+    """Intersection over union of each box with the first."""
+    low, high = boxes[:, 0] - boxes[:, 1] / 2, boxes[:, 0] + boxes[:, 1] / 2
+    shared = (np.minimum(high, high[0]) - np.maximum(low, low[0])).clip(0).prod(1)
+    areas = boxes[:, 1].prod(1)
+    return np.asarray(shared / np.maximum(areas + areas[0] - shared, 1e-9))

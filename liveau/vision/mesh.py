@@ -1,0 +1,76 @@
+"""MediaPipe's attention mesh: a window on a face becomes 478 points."""
+
+import json
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from liveau.compiled import kernel
+from liveau.records import POINT_COUNT, Box, Floats, Image, Singles
+from liveau.vision.attention import cut_patches, merge_parts
+from liveau.vision.network import Network
+from liveau.vision.window import Window, to_planes
+
+CROP_SIZE = 192
+WINDOW_MARGIN = 1.5
+_OUTER_EYE_CORNERS = 33, 263
+
+
+class MeshFit(NamedTuple):
+    """`window` is where to look for this face next."""
+
+    points: Singles
+    confidence: float
+    box: Box
+    window: Window
+
+
+class Mesh:
+    """After `fit`, `crop`, `crop_points` and `feature_maps` describe that face until the next call."""
+
+    def __init__(self) -> None:
+        self._trunk, self._heads = Network("mesh_trunk"), Network("mesh_heads")
+        windows = json.loads(self._heads.metadata["windows"])
+        self._levellers = np.array([[w["left_rotation_idx"], w["right_rotation_idx"]] for w in windows], np.int64)
+        self._subsets = np.full((len(windows), max(len(w["subset_idxs"]) for w in windows)), -1, np.int64)
+        for row, window in zip(self._subsets, windows, strict=True):
+            row[: len(window["subset_idxs"])] = window["subset_idxs"]
+        self._placements = np.zeros((len(windows), 2, 3))
+        outputs = self._trunk.outputs
+        self._coarse_points = outputs["mesh"].reshape(-1, 3)
+        self._parts = self._heads.outputs["parts"].reshape(5, -1, 2)
+        self.crop: Image = np.zeros((CROP_SIZE, CROP_SIZE, 3), np.uint8)
+        self.crop_points: Singles = np.zeros((POINT_COUNT, 3), np.float32)
+        self.feature_maps = outputs["middle"], outputs["coarse"]
+
+    def fit(self, image: Image, window: Window) -> MeshFit:
+        trunk, heads, coarse = self._trunk, self._heads, self._coarse_points
+        window.cut(image, self.crop, cv2.BORDER_REPLICATE)
+        to_planes(self.crop, trunk.input, 0.0)
+        trunk.run()
+        cut_patches(coarse, trunk.outputs["fine"], self._subsets, self._levellers, heads.input, self._placements)
+        heads.run()
+        merge_parts(coarse, self._parts, self._subsets, self._placements, self.crop_points)
+        points = np.empty_like(self.crop_points)
+        left, top, right, bottom, angle = _to_picture(self.crop_points, window.to_picture(CROP_SIZE), points)
+        width, height = right - left, bottom - top
+        following = Window((left + right) / 2, (top + bottom) / 2, WINDOW_MARGIN * max(width, height), angle)
+        confidence = 0.5 + 0.5 * math.tanh(trunk.outputs["presence"].item() / 2)
+        return MeshFit(points, confidence, Box(left, top, width, height), following)
+
+
+@kernel
+def _to_picture(crop_points: Singles, matrix: Floats, points: Singles) -> tuple[float, float, float, float, float]:
+    """Fill `points`; return their left, top, right and bottom, and the slope of the eyes."""
+    step = math.hypot(matrix[0, 0], matrix[1, 0])
+    left = top = math.inf
+    right = bottom = -math.inf
+    for i in range(len(points)):
+        x = matrix[0, 0] * crop_points[i, 0] + matrix[0, 1] * crop_points[i, 1] + matrix[0, 2]
+        y = matrix[1, 0] * crop_points[i, 0] + matrix[1, 1] * crop_points[i, 1] + matrix[1, 2]
+        points[i, 0], points[i, 1], points[i, 2] = x, y, step * crop_points[i, 2]
+        left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+    first, second = points[_OUTER_EYE_CORNERS[0]], points[_OUTER_EYE_CORNERS[1]]
+    return left, top, right, bottom, math.atan2(second[1] - first[1], second[0] - first[0])

@@ -1,0 +1,1 @@
+"""MediaPipe's face networks, fetched from Google's wheel and converted to ONNX while liveau is built."""
