@@ -9,6 +9,8 @@ from liveau.records import Floats, Integers
 # The rows of `factors` (E, 5, L + 1). The u axis belongs to an edge's first unit and the v axis to its second.
 DECAY_U, MASS_U, BELOW_V, MASS_V, ABOVE_V = range(5)
 FACTOR_COUNT = 5
+# Decoded levels are modes, so mostly 0. Trusted in full, they pull intensities down and make variances too small.
+NEIGHBOUR_TRUST = 0.25
 
 
 @exact_kernel
@@ -31,10 +33,10 @@ def unary_scores(
     for unit in range(unit_count):
         weight = 1.0 + gamma * choices[unit]
         slope = gamma * work[unit] / weight
-        top = top_start = start = 0.0
+        top_level, top, top_start, start = 0, 0.0, 0.0, 0.0
         for level in range(level_count):
             if probabilities[unit, level] > top:
-                top, top_start = probabilities[unit, level], start
+                top_level, top, top_start = level, probabilities[unit, level], start
             start += probabilities[unit, level]
         hopeless = top * math.exp(-slope)
         choices[unit], start = 0, 0.0
@@ -44,7 +46,7 @@ def unary_scores(
             if probability >= hopeless:
                 deficit = math.log(top / probability)
                 # Of the two ends of this level's interval, the one nearer the top level's has moved farther.
-                shift = start - top_start if start >= top_start else top_start + top - start - probability
+                shift = start - top_start if level >= top_level else top_start + top - start - probability
                 if deficit <= slope * shift:
                     unary[unit, level] = -weight * deficit
                     choices[unit] += 1
@@ -137,7 +139,7 @@ def informed_distributions(
             informed[unit, level] = probabilities[unit, level]
     for edge in range(len(edges)):
         first, second = edges[edge, 0], edges[edge, 1]
-        strength, trust = abs(theta[edge]), reach[first] * reach[second]
+        strength, trust = abs(theta[edge]), NEIGHBOUR_TRUST * reach[first] * reach[second]
         a, b = levels[first], levels[second]
         doubt_of_a, doubt_of_b = 1.0 - trust * probabilities[first, a], 1.0 - trust * probabilities[second, b]
         for level in range(level_count):

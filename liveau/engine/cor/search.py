@@ -20,29 +20,30 @@ def best_levels(unary: Floats, pair: Floats, edges: Integers, node_budget: int, 
     unit_count, level_count = unary.shape
     edge_count = len(edges)
     links = np.empty(unit_count, np.int64)  # of a unit still to be placed: how many of its neighbours have been
+    place_count = 0
     for unit in range(unit_count):
-        links[unit] = SETTLED - 1
+        choices = 0
         for level in range(level_count):
             if unary[unit, level] > -math.inf:
                 levels[unit] = level
-                links[unit] = SETTLED if links[unit] < SETTLED else 0
+                choices += 1
+        links[unit] = 0 if choices > 1 else SETTLED
+        place_count += choices > 1
 
     # Place the undecided units in a row, most connected first, so that each connected group is contiguous.
-    order = np.empty(unit_count, np.int64)
+    order = np.empty(place_count, np.int64)
     place_of = np.empty(unit_count, np.int64)
-    first_back = np.empty(unit_count + 1, np.int64)  # each place's range in the two lists of edges to earlier places
+    first_back = np.empty(place_count + 1, np.int64)  # each place's range in the two lists of edges to earlier places
     back_edge = np.empty(edge_count, np.int64)
     back_place = np.empty(edge_count, np.int64)
     for unit in range(unit_count):
         place_of[unit] = -1
-    place_count = back_count = first_back[0] = 0
-    for place in range(unit_count):
+    back_count = first_back[0] = 0
+    for place in range(place_count):
         unit = 0
         for other in range(unit_count):
             if links[other] > links[unit]:
                 unit = other
-        if links[unit] <= SETTLED:
-            break
         order[place], place_of[unit], links[unit] = unit, place, SETTLED
         for edge in range(edge_count):
             is_first = edges[edge, 0] == unit
@@ -65,8 +66,7 @@ def best_levels(unary: Floats, pair: Floats, edges: Integers, node_budget: int, 
             for b in range(level_count):
                 if unary[unit, b] > -math.inf:
                     unary[unit, b] += pair[edge, levels[other], b]
-        place_count = place + 1
-        first_back[place_count] = back_count
+        first_back[place + 1] = back_count
 
     # From last to first, each unit shares its score among its back edges and passes on the best that each allows.
     # What stays on an edge is a loss of 0 or more, so a partial sum is a bound. On a tree the bound is tight.
@@ -88,7 +88,7 @@ def best_levels(unary: Floats, pair: Floats, edges: Integers, node_budget: int, 
                 for b in range(level_count):
                     pair[edge, a, b] = best - pair[edge, a, b]
 
-    return _descend(unary, pair, order, place_count, first_back, back_edge, back_place, node_budget, levels)
+    return _descend(unary, pair, order, first_back, back_edge, back_place, node_budget, levels)
 
 
 @exact_kernel
@@ -96,7 +96,6 @@ def _descend(
     root_score: Floats,
     edge_loss: Floats,
     order: Integers,
-    place_count: int,
     first_back: Integers,
     back_edge: Integers,
     back_place: Integers,
@@ -104,7 +103,7 @@ def _descend(
     levels: Integers,
 ) -> bool:
     """Search each connected group depth first, cheapest level first. A group's root is its place with no back edge."""
-    level_count = root_score.shape[1]
+    place_count, level_count = len(order), root_score.shape[1]
     untried = np.empty((place_count, level_count), np.float64)  # the loss so far, were this place to take this level
     trial = np.empty(place_count, np.int64)
     proven = True

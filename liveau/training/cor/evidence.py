@@ -94,5 +94,5 @@ class Evidence:
             if len(absent):
                 regression = self.precision[:, absent] @ block
                 self.expected[members[:, None], absent] -= self.expected[members] @ regression
-            blocks.append(block)
+            blocks.append(block.astype(np.float64))
         return blocks

@@ -93,19 +93,21 @@ class Marginal:
         by_high = low_high[:, None] * lower + high_high[:, None] * upper
         weighted = features * np.sqrt(np.maximum(low_low + 2.0 * low_high + high_high, 0.0))[:, None]
         mixed = -features.T @ (by_low + by_high)
-        hessian = np.block([[weighted.T @ weighted, mixed], [mixed.T, lower.T @ by_low + upper.T @ by_high]])
+        hessian: Floats = np.block([[weighted.T @ weighted, mixed], [mixed.T, lower.T @ by_low + upper.T @ by_high]])
         # The exponential adds a gap's gradient to its curvature; taking its size also damps long steps.
         diagonal = np.abs(self.gradient())
         diagonal[: feature_count + 1] = 0.0
         diagonal[:feature_count] = 2.0 * self._unit.penalty
-        return hessian + np.diag(diagonal + 1e-4 + 1e-9 * np.diag(hessian))
+        hessian += np.diag(diagonal + 1e-4 + 1e-9 * np.diag(hessian))
+        return hessian
 
     def _level_sums(self, values: Floats) -> Floats:
         return np.bincount(self._unit.labels - UNCODED, values, self._level_count + 1)[1:].astype(np.float64)
 
     def _threshold_jacobian(self) -> Floats:
         steps = np.concatenate([[1.0], np.exp(self._vector[len(self._weights) + 1 :])])
-        return np.tri(len(steps)) * steps
+        jacobian: Floats = np.tri(len(steps)) * steps
+        return jacobian
 
 
 def bounded_theta(raw: Floats) -> Floats:
