@@ -60,8 +60,9 @@ def cut_patches(
         place[1, 0], place[1, 1], place[1, 2] = sin * step_u, cos * step_v, sin * first_u + cos * first_v
         for row in range(size):
             for column in range(size):
-                x = (place[0, 0] * column + place[0, 1] * row + place[0, 2]) / _FEATURE_STRIDE
-                y = (place[1, 0] * column + place[1, 1] * row + place[1, 2]) / _FEATURE_STRIDE
+                x = place[0, 0] * (column + 0.5) + place[0, 1] * (row + 0.5) + place[0, 2]
+                y = place[1, 0] * (column + 0.5) + place[1, 1] * (row + 0.5) + place[1, 2]
+                x, y = x / _FEATURE_STRIDE - 0.5, y / _FEATURE_STRIDE - 0.5  # from pixel edges to pixel centres
                 sample_features(features, x, y, patches[row, column, part * channels : (part + 1) * channels])
 
 

@@ -1,0 +1,1 @@
+"""The recipe for the pretrained model: `python -m tools.pretrain DATA`."""

@@ -1,0 +1,77 @@
+"""Sittings passed through the real landmarker, so that its errors are learned too. One file per person."""
+
+import math
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from liveau.records import POINT_COUNT, Singles
+from liveau.vision.anchors import ANCHOR_CHANNELS, ANCHORS, read_anchors
+from liveau.vision.mesh import WINDOW_MARGIN, Mesh
+from liveau.vision.window import Window
+from tools.faces.portraits import Person, list_people
+from tools.pretrain.sittings import open_studio
+from tools.pretrain.workers import run_jobs
+
+# Every fourth sitting is for the visibility estimator too: it has more occluders, and keeps its anchor features.
+VISIBILITY_STRIDE = 4
+_OCCLUDED_SHARES = 0.6, 0.1
+
+
+def render_corpus(data: Path, folder: Path, sittings: int, seed: int) -> None:
+    """Render whoever has no file in `folder` yet. Most portraits are of white people, so the others sit more often."""
+    folder.mkdir(parents=True, exist_ok=True)
+    jobs = []
+    for person in list_people(data):
+        count = VISIBILITY_STRIDE * math.ceil(
+            sittings * (1 if person.ethnic_group == "white" else 1.6) / VISIBILITY_STRIDE
+        )
+        if not (target := folder / f"{person.name}.npz").exists():
+            jobs.append((data, person, count, seed, target))
+    run_jobs("Rendering sittings", _render_person, jobs)
+
+
+def _render_person(data: Path, person: Person, sittings: int, seed: int, target: Path) -> None:
+    """Arrays are (sittings, frames, ...), except `origin`."""
+    studio = open_studio(data)
+    random = np.random.default_rng([seed, zlib.crc32(person.name.encode())])
+    likenesses = [studio.likeness(person, mirrored=mirrored) for mirrored in (False, True)]
+    mesh, origins = Mesh(), []
+    columns: dict[str, list[list[np.ndarray]]] = {}
+    for number in range(sittings):
+        for_visibility = number % VISIBILITY_STRIDE == 0
+        likeness = likenesses[random.integers(2)]
+        origin, moments = studio.sitting(likeness, _OCCLUDED_SHARES[not for_visibility], random)
+        origins.append(origin)
+        rows = []
+        for moment, cover in moments:
+            marks = moment.picture.marks
+            fit = mesh.fit(moment.picture.image, _tracking_window(marks, random))
+            covered = np.zeros(POINT_COUNT, bool)
+            if cover is not None:
+                x, y = fit.points[:, :2].round().astype(int).clip(0, len(cover) - 1).T
+                covered = cover[y, x] > 0.5
+            miss = np.median(np.linalg.norm(fit.points[:, :2] - marks, axis=1)) / fit.window.side
+            row = {"points": fit.points, "covered": covered, "low": moment.low, "high": moment.high}
+            row |= {"confidence": np.array(fit.confidence), "miss": np.array(miss)}
+            if for_visibility:
+                features = np.empty((len(ANCHORS), ANCHOR_CHANNELS), np.float32)
+                read_anchors(mesh, features)
+                row["anchors"] = features.astype(np.float16)
+            rows.append(row)
+        for name in rows[0]:
+            columns.setdefault(name, []).append([row[name] for row in rows])
+    partial = target.with_suffix(".partial.npz")
+    np.savez(partial, origin=np.array(origins), **{name: np.array(values) for name, values in columns.items()})
+    partial.replace(target)
+
+
+def _tracking_window(marks: Singles, random: np.random.Generator) -> Window:
+    """About where tracking would look, had the face moved a little since the last frame."""
+    low, high = marks.min(0), marks.max(0)
+    side = WINDOW_MARGIN * float((high - low).max())
+    across, down = marks[263] - marks[33]
+    x, y, growth, turn = random.normal(0, [0.012 * side, 0.012 * side, 0.03, 0.025]).tolist()
+    centre_x, centre_y = ((low + high) / 2).tolist()
+    return Window(centre_x + x, centre_y + y, side * math.exp(growth), math.atan2(down, across) + turn)
