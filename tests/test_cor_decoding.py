@@ -1,9 +1,11 @@
 """COR's joint decoding against brute force and toulbar2."""
 
+import mpmath
 import numpy as np
 import pytest
 
 from liveau.engine.cor import CorParameters, decode, infer
+from liveau.engine.cor.potentials import unary_scores
 from liveau.engine.cor.search import best_levels
 from tests.references import cor as reference
 
@@ -44,6 +46,24 @@ def test_decoding_equals_toulbar2(unit_count, edge_count):
     assert proven.all()
     for found, *row in zip(levels, features, variances, strict=True):
         np.testing.assert_array_equal(found, reference.toulbar2(*reference.score_tables(model, *row), model.edges))
+
+
+@pytest.mark.parametrize("theta", [20.0, -20.0])
+def test_pruning_keeps_an_improbable_level_that_a_neighbour_rescues(theta):
+    # A neighbour confined to a sliver at either end of its axis is the worst case for the bound.
+    sliver, gamma = 1e-6, 50.0
+    edges, unary, choices = np.array([[0, 1]]), np.empty((2, 2)), np.empty(2, np.int64)
+    kept_needlessly = 0
+    for p in np.geomspace(1e-11, 0.4, 60):
+        for own in ([1 - p, p], [p, 1 - p]):
+            unary_scores(np.array([own, [0.5, 0.5]]), edges, np.array([theta]), gamma, unary, choices, np.empty(2))
+            with mpmath.workdps(60):
+                spans, ends = [(0, own[0]), (own[0], 1)], [(0, sliver), (1 - sliver, 1)]
+                cells = np.array([[float(reference.exact_cell(theta, *u, *v)) for u in spans] for v in ends])
+            winners = set((np.log(own) + gamma * np.log(cells)).argmax(axis=1))
+            assert np.isfinite(unary[0, list(winners)]).all()
+            kept_needlessly += choices[0] - len(winners)
+    assert kept_needlessly < 20
 
 
 def test_search_equals_brute_force_with_levels_ruled_out():
