@@ -1,5 +1,7 @@
 """COR's joint decoding against brute force and toulbar2."""
 
+import itertools
+
 import mpmath
 import numpy as np
 import pytest
@@ -49,21 +51,22 @@ def test_decoding_equals_toulbar2(unit_count, edge_count):
 
 
 @pytest.mark.parametrize("theta", [20.0, -20.0])
-def test_pruning_keeps_an_improbable_level_that_a_neighbour_rescues(theta):
-    # A neighbour confined to a sliver at either end of its axis is the worst case for the bound.
-    sliver, gamma = 1e-6, 50.0
-    edges, unary, choices = np.array([[0, 1]]), np.empty((2, 2)), np.empty(2, np.int64)
-    kept_needlessly = 0
-    for p in np.geomspace(1e-11, 0.4, 60):
-        for own in ([1 - p, p], [p, 1 - p]):
-            unary_scores(np.array([own, [0.5, 0.5]]), edges, np.array([theta]), gamma, unary, choices, np.empty(2))
-            with mpmath.workdps(60):
-                spans, ends = [(0, own[0]), (own[0], 1)], [(0, sliver), (1 - sliver, 1)]
-                cells = np.array([[float(reference.exact_cell(theta, *u, *v)) for u in spans] for v in ends])
-            winners = set((np.log(own) + gamma * np.log(cells)).argmax(axis=1))
-            assert np.isfinite(unary[0, list(winners)]).all()
-            kept_needlessly += choices[0] - len(winners)
-    assert kept_needlessly < 20
+@pytest.mark.parametrize("direction", [1, -1])
+def test_pruning_keeps_every_level_that_a_neighbour_can_lift_above_the_likeliest(theta, direction):
+    # The bound's worst case: a rare level far from the likeliest, and a neighbour at the very end of its axis.
+    gamma, ends = 50.0, [(0, 1e-6), (1 - 1e-6, 1)]
+    edges, unary, choices = np.array([[0, 1]]), np.empty((2, 6)), np.empty(2, np.int64)
+    kept = []
+    for rare in np.geomspace(1e-11, 0.1, 20):
+        own = np.array([0.21, 0.2, 0.2, 0.2, 0.19 - rare, rare])[::direction]
+        unary_scores(np.array([own, own]), edges, np.array([theta]), gamma, unary, choices, np.empty(2))
+        with mpmath.workdps(60):
+            spans = list(itertools.pairwise(map(mpmath.mpf, np.append(0, own.cumsum()))))
+            cells = np.array([[float(reference.exact_cell(theta, *u, *v)) for u in spans] for v in ends])
+        scores = np.log(own) + gamma * np.log(cells)
+        assert np.isfinite(unary[0, (scores >= scores[:, [own.argmax()]]).any(axis=0)]).all()
+        kept.append(choices[0])
+    assert (kept[0], kept[-1]) == (5, 6)
 
 
 def test_search_equals_brute_force_with_levels_ruled_out():
