@@ -18,7 +18,7 @@ def fit_tree(
     *,
     level_count: int = 6,
     state_count: int = 10,
-    min_variance: float = 0.01,
+    min_variance: float = 0.04,
     structure_rows: int = 4000,
     seed: int = 0,
     min_gain: float = 0.01,
@@ -34,8 +34,10 @@ def fit_tree(
     EM on all rows follows, until a step gains less than `tolerance` per row or `max_steps` are taken.
     """
     features, codes = np.asarray(features, np.float64), encode_labels(labels, level_count)
-    if features.ndim != 2 or codes.ndim != 2 or len(features) != len(codes) or features.size == 0:
+    if features.ndim != 2 or codes.ndim != 2 or len(features) != len(codes):
         raise ValueError(f"features {features.shape} and labels {codes.shape} must be tables with the same rows")
+    if features.size == 0:
+        raise ValueError("fitting needs at least one row and one feature")
     if np.isinf(features).any():
         raise ValueError("features must be finite, or NaN where missing")
     sizes = {"level_count": level_count, "state_count": state_count, "structure_rows": structure_rows}

@@ -29,6 +29,8 @@ class Fitted:
         self.likelihood = float(likelihood.sum())
         observed = ~np.isnan(features).all(axis=1) | (codes != UNCODED).any(axis=1)
         self.observed_rows = max(int(observed.sum()), 1)
+        # The M-step's weights. A row without evidence holds the prior, which would only blur a new edge.
+        self.weights = self.posterior * observed[:, None]
 
     @cached_property
     def sibling_scores(self) -> tuple[Floats, Floats]:
@@ -79,7 +81,7 @@ def link_feature(parent: Fitted, child: Fitted, min_variance: float) -> Link:
     values = child.features[:, 0]
     seen = ~np.isnan(values)
     filled = np.where(seen, values, 0.0)
-    moments = np.stack([seen, filled, filled * filled]) @ parent.posterior
+    moments = np.stack([seen, filled, filled * filled]) @ parent.weights
     means, precisions = fit_gaussians(moments[:, None], min_variance)
     likelihood = _mixture_likelihood(
         parent.log_posterior, values, means[0], precisions[0], gaussian_log_peaks(precisions[0])
@@ -93,14 +95,14 @@ def link_label(parent: Fitted, child: Fitted) -> Link:
         return Link(-math.inf, ())
     seen = child.codes[:, 0] != UNCODED
     posterior, levels = parent.posterior[seen], child.codes[seen, 0]
-    table = fit_tables(posterior.T @ np.eye(child.branch.tree.label_tables.shape[2])[levels])
+    table = fit_tables(parent.weights[seen].T @ np.eye(child.branch.tree.label_tables.shape[2])[levels])
     likelihood = np.log(np.einsum("nk,nk->n", posterior, table.T[levels])).sum()
     return Link((likelihood - child.likelihood) / child.observed_rows, (table,))
 
 
 def link_root(parent: Fitted, child: Fitted) -> Link:
     """The table (K, K) for the child's root under the parent's."""
-    table = fit_tables(parent.posterior.T @ child.posterior)
+    table = fit_tables(parent.weights.T @ child.weights)
     # Posterior over prior is p(child's leaves | state) / p(child's leaves), so the old likelihood cancels.
     prior = child.branch.tree.transitions[0, 0]
     ratios = np.einsum("nk,nk->n", parent.posterior @ (table / prior), child.posterior)

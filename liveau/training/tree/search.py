@@ -83,6 +83,18 @@ class _Candidates:
                     edges.append(_Edge(parent, child, link))
         return max(edges, key=lambda edge: edge.link.gain, default=None)
 
+    def oriented(self, edge: _Edge) -> _Edge:
+        """An edge between roots fits alike either way round. Keep on top the root with more to offer to third trees."""
+
+        def best_offer(parent: Fitted, partner: Fitted) -> float:
+            others = (links for child, links in self.links.items() if child not in (parent, partner))
+            return max((links[parent].gain for links in others), default=0.0)
+
+        parent, child, _ = edge
+        if child in self.refused.get(parent, ()) or best_offer(parent, child) >= best_offer(child, parent):
+            return edge
+        return _Edge(child, parent, self.links[parent][child])
+
     def refuse(self, edge: _Edge) -> None:
         self.refused.setdefault(edge.child, set()).add(edge.parent)
 
@@ -124,6 +136,8 @@ class _Search:
         """Edit 1: add the best edge that the siblings accept. False if there is none."""
         for candidates in self.kinds:
             while edge := candidates.best(self.forest):
+                if candidates is self.root_edges:
+                    edge = candidates.oriented(edge)
                 joined = self._fit(candidates.adopt(edge.parent.branch, edge.child.branch, *edge.link.parameters))
                 if self._siblings_accept(edge.parent, joined):
                     self._replace(edge, joined)
