@@ -1,7 +1,8 @@
 """The one way in which liveau compiles a function."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -15,6 +16,11 @@ def kernel(function: Function) -> Function:
     """
     options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     return cast(Function, numba.njit(**options)(function))
+
+
+def is_cached(compiled: Callable[..., object]) -> bool:
+    """Whether an earlier run left this kernel on disk."""
+    return any(Path(cast(Any, compiled).stats.cache_path).glob(f"*.{compiled.__name__}-*.nbi"))
 
 
 def exact_kernel(function: Function) -> Function:

@@ -7,7 +7,7 @@ import numpy as np
 
 from liveau.records import Floats, Image
 from liveau.vision.mesh import WINDOW_MARGIN
-from liveau.vision.network import Network
+from liveau.vision.network import GOOGLE_NETWORKS, Network
 from liveau.vision.window import Window, to_planes
 
 _SAME_FACE_OVERLAP = 0.3
@@ -16,7 +16,7 @@ _SAME_FACE_OVERLAP = 0.3
 class Detector:
     def __init__(self, name: str, grids: list[tuple[int, int]], threshold: float) -> None:
         """`grids` gives each layer of anchors as (cells per side, anchors per cell)."""
-        self._network = Network(name)
+        self._network = Network(GOOGLE_NETWORKS / f"{name}.onnx")
         size = self._network.input.shape[-1]
         self._crop = np.zeros((size, size, 3), np.uint8)
         self._anchors = np.concatenate([_cell_centres(cells, size).repeat(count, 0) for cells, count in grids])

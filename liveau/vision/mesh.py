@@ -10,7 +10,7 @@ import numpy as np
 from liveau.compiled import kernel
 from liveau.records import POINT_COUNT, Box, Floats, Image, Singles
 from liveau.vision.attention import cut_patches, merge_parts
-from liveau.vision.network import Network
+from liveau.vision.network import GOOGLE_NETWORKS, Network
 from liveau.vision.window import Window, to_planes
 
 CROP_SIZE = 192
@@ -31,7 +31,7 @@ class Mesh:
     """After `fit`, `crop`, `crop_points` and `feature_maps` describe that face until the next call."""
 
     def __init__(self) -> None:
-        self._trunk, self._heads = Network("mesh_trunk"), Network("mesh_heads")
+        self._trunk, self._heads = (Network(GOOGLE_NETWORKS / f"mesh_{part}.onnx") for part in ("trunk", "heads"))
         windows = json.loads(self._heads.metadata["windows"])
         self._levellers = np.array([[w["left_rotation_idx"], w["right_rotation_idx"]] for w in windows], np.int64)
         self._subsets = np.full((len(windows), max(len(w["subset_idxs"]) for w in windows)), -1, np.int64)

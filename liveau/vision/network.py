@@ -11,14 +11,13 @@ from liveau.records import Singles
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 import onnxruntime
 
-_FOLDER = Path(__file__).with_name("networks")
+GOOGLE_NETWORKS = Path(__file__).with_name("networks")
 
 
 class Network:
     """Fill `input`, call `run`, read `outputs`. The next run overwrites them."""
 
-    def __init__(self, name: str) -> None:
-        path = _FOLDER / f"{name}.onnx"
+    def __init__(self, path: Path) -> None:
         if not path.exists():
             raise ModelError(f"the face network {path} is missing: install liveau with pip, which builds it")
         options = onnxruntime.SessionOptions()

@@ -27,6 +27,10 @@ class Window(NamedTuple):
         cos, sin, half = step * math.cos(self.angle), step * math.sin(self.angle), size / 2
         return np.array([[cos, -sin, self.x - half * (cos - sin)], [sin, cos, self.y - half * (sin + cos)]])
 
+    def offset(self, other: "Window") -> float:
+        """How far the other is from this one in place and size, as a share of the larger side."""
+        return math.hypot(self.x - other.x, self.y - other.y, (self.side - other.side) / 2) / max(self.side, other.side)
+
     def cut(self, image: Image, crop: Image, border: int) -> None:
         """Fill the square `crop` with this window's content."""
         size = len(crop)

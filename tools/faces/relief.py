@@ -1,4 +1,4 @@
-"""A real photo as a shallow surface that can turn a little. It keeps what puppets lack: real eyes, teeth and creases."""
+"""A real photo as a shallow surface that can turn a little. Unlike a puppet, it has real eyes, teeth and creases."""
 
 import cv2
 import numpy as np

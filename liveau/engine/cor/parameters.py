@@ -1,9 +1,11 @@
 """What a COR model consists of, and the checks that let the kernels trust it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from liveau.engine.archive import check_array
 from liveau.records import Floats, Integers
 
 # Within these limits no product in the kernels overflows or vanishes.
@@ -48,14 +50,10 @@ def validate(parameters: CorParameters, feature_count: int, unit_count: int) -> 
     _check_precision(parameters.feature_precision)
 
 
-def _check_array(name: str, array: object, dtype: type[np.generic], shape: tuple[int | None, ...]) -> None:
-    if not isinstance(array, np.ndarray) or array.dtype != dtype:
-        raise ValueError(f"COR {name} must be an array of {dtype.__name__}")
-    if array.ndim != len(shape) or any(want not in (None, size) for want, size in zip(shape, array.shape, strict=True)):
-        wanted = ", ".join("any" if size is None else str(size) for size in shape)
-        raise ValueError(f"COR {name} must have shape ({wanted}), not {array.shape}")
+def _check_array(name: str, array: NDArray[Any], dtype: type[np.generic], shape: tuple[int | None, ...]) -> None:
+    check_array(f"COR {name}", array, dtype, *shape)
     if not (np.abs(array) <= MAGNITUDE_LIMIT).all():
-        raise ValueError(f"COR {name} must be finite and within +-{MAGNITUDE_LIMIT:g}")
+        raise ValueError(f"COR {name} must lie within +-{MAGNITUDE_LIMIT:g}")
 
 
 def _check_edges(edges: Integers, unit_count: int) -> None:

@@ -1,0 +1,37 @@
+"""The `liveau` command: parsing and wiring. Each command imports what it needs when it runs, so help is quick."""
+
+import sys
+
+import typer
+
+from liveau import __version__
+from liveau.cli.annotate import annotate
+from liveau.cli.calibrate import calibrate
+from liveau.cli.demo import demo
+from liveau.cli.messages import complain
+from liveau.errors import LiveauError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo, annotate, calibrate):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"liveau {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _liveau(
+    version: bool = typer.Option(False, "--version", help="Show the version.", callback=_print_version, is_eager=True),
+) -> None:
+    """Measure facial Action Unit (FACS) intensities in video."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="liveau")
+    except LiveauError as error:
+        complain(error)
+        sys.exit(1)

@@ -1,0 +1,19 @@
+"""What commands tell the user on standard error."""
+
+import sys
+
+
+def say(message: str) -> None:
+    """One line, whatever a file name in it holds."""
+    print("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in message), file=sys.stderr)
+
+
+def complain(error: Exception) -> None:
+    say(f"liveau: {error}")
+
+
+def announce_compilation() -> None:
+    from liveau.engine.model import is_compiled
+
+    if not is_compiled():
+        say("Compiling for this machine. This happens once, and takes about 20 seconds.")

@@ -1,0 +1,123 @@
+"""A model: features, COR and a latent tree, and how their answers are fused."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from liveau.choices import METHODS, Method
+from liveau.compiled import is_cached, kernel
+from liveau.engine import cor, tree
+from liveau.engine.features import Evidence, FeatureTransform, Neutral
+from liveau.errors import InputError
+from liveau.records import POINT_COUNT, Estimate, Flags, Floats, Integers, Singles
+
+_WIDEST_SD = 2.5  # no distribution on 0 to 5 spreads more
+
+
+class Fusion(NamedTuple):
+    """Learned on held-out people, apart from `home_features`."""
+
+    cor_shares: Floats  # (Q,) COR's weight in the fused intensity; the tree has the rest
+    sd_scales: Floats  # (methods, Q) makes each method's 90% interval cover 90%
+    home_features: Integers  # (Q,) the feature whose `seen` is the unit's
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    units: tuple[str, ...]
+    transform: FeatureTransform
+    cor: cor.CorParameters
+    tree: tree.TreeParameters
+    fusion: Fusion
+    about: dict[str, Any] = field(default_factory=dict)  # how it was trained
+    digest: str = ""  # SHA-256 of the file that it came from
+
+    def __repr__(self) -> str:
+        return f"<liveau model of {' '.join(self.units)}>"
+
+    def estimate(
+        self,
+        points: ArrayLike,
+        visible: ArrayLike | None = None,
+        *,
+        neutral: ArrayLike | None = None,
+        method: Method = "fused",
+    ) -> Estimate:
+        """One face from its (478, 3) MediaPipe mesh points, with x, y and z on one scale, such as pixels.
+
+        Points that `visible` marks False, or that are NaN, are integrated out. `neutral` is the same person's points
+        at rest; without it the face is judged against the population.
+        """
+        views = self.transform.view(*_checked(points, visible))
+        known = self.transform.unknown_neutral() if neutral is None else self.given_neutral(*_checked(neutral, None))
+        return Estimate(self.units, self.infer(self.transform.evidence(views, known), method)[0])
+
+    def given_neutral(self, points: Singles, visible: Flags) -> Neutral:
+        """The neutral face in these (N, 478, 3) frames, which the user says show it."""
+        neutral = self.transform.unknown_neutral()
+        neutral.add(self.transform.view(points, visible))
+        neutral.given = True
+        return neutral
+
+    def infer(self, evidence: Evidence, method: Method) -> Floats:
+        """(N, 4, units): intensity, level, standard deviation and seen."""
+        check_method(method)
+        # A method that runs alone is fused with itself.
+        first = tree.infer(self.tree, evidence.features) if method == "lt" else cor.infer(self.cor, *evidence[:2])
+        second = tree.infer(self.tree, evidence.features) if method == "fused" else first
+        shares, scales, home_features = self.fusion
+        values = np.empty((len(evidence.seen), 4, len(self.units)))
+        _fuse(*first, second[0], second[1], shares, scales[METHODS.index(method)], evidence.seen, home_features, values)
+        return values
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+
+
+def is_compiled() -> bool:
+    """Whether a face has been estimated since liveau was installed. The first one waits for Numba."""
+    return is_cached(_fuse)
+
+
+def _checked(points: ArrayLike, visible: ArrayLike | None) -> tuple[Singles, Flags]:
+    given = np.array(points, np.float64)
+    if given.shape != (POINT_COUNT, 3):
+        raise InputError(f"points must be MediaPipe's mesh with irises, shape ({POINT_COUNT}, 3), not {given.shape}")
+    flags = np.ones(POINT_COUNT, bool) if visible is None else np.asarray(visible) >= 0.5
+    if flags.shape != (POINT_COUNT,):
+        raise InputError(f"visible must have one flag per point, shape ({POINT_COUNT},), not {flags.shape}")
+    flags &= np.isfinite(given).all(1)
+    given[~flags] = 0
+    if flags.any():  # single precision then serves any origin and any scale
+        given /= np.abs(given).max() or 1
+        given[flags] -= given[flags].mean(0)
+    return given.astype(np.float32)[None], flags[None]
+
+
+@kernel
+def _fuse(
+    mean: Floats,
+    variance: Floats,
+    levels: Integers,
+    other_mean: Floats,
+    other_variance: Floats,
+    shares: Floats,
+    sd_scales: Floats,
+    seen: Floats,
+    home_features: Integers,
+    values: Floats,
+) -> None:
+    """The moments of a mixture, so the deviation grows where the two models disagree."""
+    for face in range(len(values)):
+        for unit in range(len(shares)):
+            share, gap = shares[unit], mean[face, unit] - other_mean[face, unit]
+            spread = share * variance[face, unit] + (1 - share) * (other_variance[face, unit] + share * gap * gap)
+            values[face, 0, unit] = other_mean[face, unit] + share * gap
+            values[face, 1, unit] = levels[face, unit]
+            values[face, 2, unit] = min(sd_scales[unit] * math.sqrt(spread), _WIDEST_SD)
+            values[face, 3, unit] = seen[face, home_features[unit]]

@@ -1,0 +1,32 @@
+"""A person's neutral face on disk. It holds landmarks, not a model's reading of them, so it serves any model."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from liveau.engine.archive import check_array, open_archive, write_archive
+from liveau.records import POINT_COUNT, Flags, Singles
+
+_KIND, _VERSION = "profile", 1
+
+
+class Profile(NamedTuple):
+    """Some frames of one person at rest."""
+
+    points: Singles  # (N, 478, 3)
+    visible: Flags  # (N, 478)
+
+
+def save_profile(profile: Profile, path: Path) -> None:
+    write_archive(path, _KIND, _VERSION, {}, profile._asdict())
+
+
+def load_profile(path: Path) -> Profile:
+    with open_archive(path, _KIND, _VERSION) as (_, arrays):
+        points, visible = arrays["points"], arrays["visible"]
+        check_array("points", points, np.float32, None, POINT_COUNT, 3)
+        check_array("visible", visible, np.bool_, len(points), POINT_COUNT)
+        if not visible.any():
+            raise ValueError("it holds no face")
+    return Profile(np.ascontiguousarray(points), np.ascontiguousarray(visible))

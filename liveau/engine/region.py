@@ -1,0 +1,160 @@
+"""The learned features of one facial region: its shape, set against the person's neutral face.
+
+An encoder looks at one frame. It proposes what the neutral face might be, and scores how far the proposal should be
+trusted. The neutral face is the score-weighted mean of all proposals so far. A held smile proposes the same face in
+every frame, the one guessed from a single photo of it, so it never turns neutral.
+
+A reader then sees the frame and that mean, and gives one feature per AU, with a variance.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from liveau.compiled import kernel
+from liveau.engine.archive import check_array
+from liveau.records import Floats, Singles
+from liveau.units import SEEN_THRESHOLD
+
+POOL_COUNT = 4  # each with its own scores: the frame with the calmest brows need not have the calmest lids
+SCORE_LIMIT = 5.0
+HIDDEN_PENALTY = 10.0  # log-weight lost by a frame whose evidence is all hidden
+HIGHEST_FEATURE = 6.0
+LOG_VARIANCE_LIMIT = 7.0
+
+
+class RegionNetwork(NamedTuple):
+    """Each layer is (inputs + 1, outputs), its last row the bias."""
+
+    encoder_first: Singles  # inputs -> hidden
+    encoder_second: Singles  # hidden -> summary
+    proposer: Singles  # inputs and summary -> pools x (score, proposal)
+    reader_first: Singles  # inputs, summary, pooled, pooled less the frame's own, whether given -> hidden
+    reader_second: Singles
+    reader_last: Singles  # -> features, then their log variances
+
+    @property
+    def pool_shape(self) -> tuple[int, int]:
+        """Per pool: the sum of weights, then the weighted sums of proposals."""
+        return POOL_COUNT, self.proposer.shape[1] // POOL_COUNT
+
+
+def validate(network: RegionNetwork, input_count: int, feature_count: int) -> None:
+    for name, layer in network._asdict().items():
+        check_array(f"region {name}", layer, np.float32, None, None)
+    known = input_count + network.encoder_second.shape[1]
+    pools, width = network.pool_shape
+    expected = {
+        "encoder_first": (input_count + 1, None),
+        "encoder_second": (network.encoder_first.shape[1] + 1, None),
+        "proposer": (known + 1, pools * max(width, 1)),
+        "reader_first": (known + 2 * pools * (width - 1) + 2, None),
+        "reader_second": (network.reader_first.shape[1] + 1, None),
+        "reader_last": (network.reader_second.shape[1] + 1, 2 * feature_count),
+    }
+    for name, layer in network._asdict().items():
+        check_array(f"region {name}", layer, np.float32, *expected[name])
+
+
+@kernel
+def _dense(given: Singles, layer: Singles, made: Singles, rectify: bool) -> None:
+    """Zero inputs, half of all after a rectifier, are skipped; the rest go four at a time to save stores."""
+    for j in range(len(made)):
+        made[j] = layer[len(given), j]
+    rows, count = np.empty(len(given), np.int64), 0
+    for i in range(len(given)):
+        rows[count] = i
+        count += given[i] != 0
+    for k in range(0, count - 3, 4):
+        a, b, c, d = given[rows[k]], given[rows[k + 1]], given[rows[k + 2]], given[rows[k + 3]]
+        p, q, r, s = layer[rows[k]], layer[rows[k + 1]], layer[rows[k + 2]], layer[rows[k + 3]]
+        for j in range(len(made)):
+            made[j] += a * p[j] + b * q[j] + c * r[j] + d * s[j]
+    for k in range(count & -4, count):
+        a, p = given[rows[k]], layer[rows[k]]
+        for j in range(len(made)):
+            made[j] += a * p[j]
+    if rectify:
+        for j in range(len(made)):
+            made[j] = max(made[j], np.float32(0))
+
+
+def encode(network: RegionNetwork, inputs: Singles) -> Singles:
+    """Per face: its inputs, their summary, and each pool's score and proposal."""
+    known = inputs.shape[1] + network.encoder_second.shape[1]
+    encoded = np.empty((len(inputs), known + network.proposer.shape[1]), np.float32)
+    _encode(network.encoder_first, network.encoder_second, network.proposer, inputs, encoded)
+    return encoded
+
+
+@kernel
+def _encode(first: Singles, second: Singles, proposer: Singles, inputs: Singles, encoded: Singles) -> None:
+    hidden = np.empty(first.shape[1], np.float32)
+    input_count, known = inputs.shape[1], len(proposer) - 1
+    for face in range(len(inputs)):
+        row = encoded[face]
+        for i in range(input_count):
+            row[i] = inputs[face, i]
+        _dense(inputs[face], first, hidden, True)
+        _dense(hidden, second, row[input_count:known], True)
+        _dense(row[:known], proposer, row[known:], False)
+
+
+@kernel
+def add_to_pools(encoded: Singles, hidden_shares: Singles, pools: Floats) -> None:
+    """Let these faces vote on the neutral face, each as far as it is visible and looks neutral."""
+    width = pools.shape[1]
+    for face in range(len(encoded)):
+        least_hidden, mean_hidden = 1.0, 0.0
+        for share in hidden_shares[face]:
+            least_hidden, mean_hidden = min(least_hidden, share), mean_hidden + share / hidden_shares.shape[1]
+        if 1 - least_hidden < SEEN_THRESHOLD:
+            continue
+        for pool in range(POOL_COUNT):
+            start = encoded.shape[1] - (POOL_COUNT - pool) * width
+            score = SCORE_LIMIT * math.tanh(encoded[face, start] / SCORE_LIMIT)
+            weight = math.exp(score - HIDDEN_PENALTY * mean_hidden)
+            pools[pool, 0] += weight
+            for i in range(1, width):
+                pools[pool, i] += weight * encoded[face, start + i]
+
+
+@kernel
+def read(
+    first: Singles,
+    second: Singles,
+    last: Singles,
+    encoded: Singles,
+    hidden_shares: Singles,
+    pools: Floats,
+    given: bool,
+    features: Floats,
+    variances: Floats,
+) -> None:
+    """Fill `features`, NaN where too little is seen, and add their uncertainty to `variances`.
+
+    `given` says that the pools hold a face that the user called neutral. With empty pools a face stands alone.
+    """
+    width, feature_count = pools.shape[1], features.shape[1]
+    known, pooled_count = encoded.shape[1] - POOL_COUNT * width, POOL_COUNT * (width - 1)
+    joined = np.empty(len(first) - 1, np.float32)
+    hidden, deeper = np.empty(first.shape[1], np.float32), np.empty(second.shape[1], np.float32)
+    outputs = np.empty(2 * feature_count, np.float32)
+    for face in range(len(encoded)):
+        for i in range(known):
+            joined[i] = encoded[face, i]
+        for pool in range(POOL_COUNT):
+            for i in range(1, width):
+                own, place = encoded[face, known + pool * width + i], known + pool * (width - 1) + i - 1
+                joined[place] = pools[pool, i] / pools[pool, 0] if pools[pool, 0] > 0 else own
+                joined[place + pooled_count] = joined[place] - own
+        joined[-1] = given and pools[0, 0] > 0
+        _dense(joined, first, hidden, True)
+        _dense(hidden, second, deeper, True)
+        _dense(deeper, last, outputs, False)
+        for feature in range(feature_count):
+            seen = 1 - hidden_shares[face, feature] >= SEEN_THRESHOLD
+            features[face, feature] = min(max(outputs[feature], 0.0), HIGHEST_FEATURE) if seen else math.nan
+            log_variance = min(max(outputs[feature_count + feature], -LOG_VARIANCE_LIMIT), LOG_VARIANCE_LIMIT)
+            variances[face, feature] += math.exp(log_variance)

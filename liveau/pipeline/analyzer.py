@@ -1,0 +1,51 @@
+"""One frame in, one Result out. The caller owns the loop."""
+
+import math
+from time import monotonic
+
+import numpy as np
+
+from liveau.choices import LIVE_FACES, Method
+from liveau.engine.model import Model
+from liveau.errors import InputError
+from liveau.pipeline.live import LiveEstimator
+from liveau.pipeline.settings import FilePath, Settings
+from liveau.records import Image, Result
+from liveau.vision.tracker import Tracker
+
+
+class Analyzer:
+    """Measures the frames of one video, in order. It follows faces and learns each one's neutral face as it goes.
+
+    `model` is a model or its file, by default the pretrained one. `neutral` is a photo, a clip or a saved profile of
+    the person at rest. Use one Analyzer per video and per thread.
+    """
+
+    def __init__(
+        self,
+        *,
+        model: Model | FilePath | None = None,
+        method: Method = "fused",
+        neutral: FilePath | None = None,
+        max_faces: int = LIVE_FACES,
+    ) -> None:
+        settings = Settings.load(model, method, neutral, max_faces)
+        self.units = settings.model.units
+        self._tracker, self._estimator = Tracker(max_faces), LiveEstimator(settings)
+        self._frame = 0
+        self._start: float | None = None
+
+    def process(self, bgr: Image, time: float | None = None) -> Result:
+        """`bgr` is (height, width, 3) bytes, as OpenCV gives them. `time` is in seconds, by default the clock's."""
+        if not (isinstance(bgr, np.ndarray) and bgr.dtype == np.uint8 and bgr.shape[2:] == (3,) and bgr.size):
+            given = f"{bgr.dtype} of shape {bgr.shape}" if isinstance(bgr, np.ndarray) else type(bgr).__name__
+            raise InputError(f"a frame must be a uint8 array of shape (height, width, 3) in BGR order, not {given}")
+        if time is None:
+            now = monotonic()
+            self._start = now if self._start is None else self._start
+            time = now - self._start
+        elif not math.isfinite(time := float(time)):
+            raise InputError(f"a frame's time must be a finite number of seconds, not {time}")
+        result = Result(self._frame, time, self._estimator.estimate(self._tracker.update(bgr, time), time))
+        self._frame += 1
+        return result

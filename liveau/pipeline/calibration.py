@@ -1,0 +1,53 @@
+"""A neutral face that the user supplies: from a photo, a clip or a saved profile."""
+
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from liveau.choices import MOST_FACES
+from liveau.engine.profile import Profile, load_profile
+from liveau.errors import InputError
+from liveau.records import Frame, Landmarks
+from liveau.sources.files import check_file, read_frames
+from liveau.vision.tracker import Tracker
+
+PROFILE_SUFFIX = ".neutral"
+_MOST_FRAMES = 128
+_LEAST_VISIBLE = 0.6  # of the landmarks
+_CLEAR_LEAD = 2.0  # in area and time on screen, of the subject over anyone else
+
+
+def read_neutral(path: Path) -> Profile:
+    check_file(path)
+    if path.suffix.lower() == PROFILE_SUFFIX or zipfile.is_zipfile(path):
+        return load_profile(path)
+    return calibrate(read_frames(path), str(path))
+
+
+def calibrate(frames: Iterable[Frame], name: str) -> Profile:
+    """The subject's landmarks in evenly spread frames. `name` is the source, for messages."""
+    tracker = Tracker(MOST_FACES)
+    kept: dict[int, list[Landmarks]] = {}
+    counts: dict[int, int] = {}
+    presence: dict[int, float] = {}
+    for frame in frames:
+        for face in tracker.update(frame.image, frame.time):
+            presence[face.track] = presence.get(face.track, 0) + face.box.width * face.box.height
+            if face.visible.mean() < _LEAST_VISIBLE:
+                continue
+            faces, count = kept.setdefault(face.track, []), counts.get(face.track, 0)
+            counts[face.track] = count + 1
+            if count % (1 << (count // _MOST_FRAMES).bit_length()) == 0:  # the stride doubles as the clip grows
+                if len(faces) == _MOST_FRAMES:
+                    del faces[1::2]
+                faces.append(face)
+    if not presence:
+        raise InputError(f"{name} shows no face to take as neutral")
+    subject, *others = sorted(presence, key=presence.__getitem__, reverse=True)
+    if others and presence[subject] < _CLEAR_LEAD * presence[others[0]]:
+        raise InputError(f"{name} shows several people: a neutral face needs a photo or clip of one")
+    if subject not in kept:
+        raise InputError(f"the face in {name} is too covered or turned away to take as neutral")
+    return Profile(np.array([f.points for f in kept[subject]]), np.array([f.visible for f in kept[subject]]))

@@ -1,0 +1,36 @@
+"""Landmarks become estimates as they arrive, from the past alone."""
+
+from liveau.engine.smoothing import LiveSmoother
+from liveau.pipeline.neutrals import Neutrals
+from liveau.pipeline.settings import Settings
+from liveau.records import Face, Landmarks
+from liveau.vision.identity import MEMORY
+
+
+class LiveEstimator:
+    def __init__(self, settings: Settings) -> None:
+        self._model, self._method = settings.model, settings.method
+        self._neutrals = Neutrals(settings.model.transform, settings.neutral)
+        self._smoothers: dict[int, LiveSmoother] = {}
+
+    def estimate(self, faces: list[Landmarks], time: float) -> list[Face]:
+        model, transform = self._model, self._model.transform
+        views = [transform.view(face.points[None], face.visible[None]) for face in faces]
+        for face, view in zip(faces, views, strict=True):
+            if face.track not in self._smoothers:
+                self._welcome(face.track, time)
+            self._neutrals.learned(face.track).add(view)
+        self._neutrals.seen_together([face.track for face in faces])
+        measured = []
+        for face, view in zip(faces, views, strict=True):
+            evidence = transform.evidence(view, self._neutrals.of(face.track))
+            self._smoothers[face.track].smooth(evidence, time, face.continuous)
+            measured.append(Face(model.units, model.infer(evidence, self._method)[0], face))
+        return measured
+
+    def _welcome(self, track: int, time: float) -> None:
+        """Each arrival clears out those whom the tracker has forgotten, so memory stays flat."""
+        for gone in [number for number, smoother in self._smoothers.items() if abs(time - smoother.time) > MEMORY]:
+            del self._smoothers[gone]
+            self._neutrals.forget(gone)
+        self._smoothers[track] = LiveSmoother(self._model.transform.feature_count, time)

@@ -1,0 +1,33 @@
+"""The choices that every way of running liveau shares."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from liveau.choices import MOST_FACES, Method
+from liveau.engine.features import Neutral
+from liveau.engine.model import Model, check_method
+from liveau.engine.model_file import load_model
+from liveau.pipeline.calibration import read_neutral
+
+FilePath = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: Model
+    method: Method
+    neutral: Neutral | None
+    max_faces: int
+
+    @classmethod
+    def load(
+        cls, model: Model | FilePath | None, method: Method, neutral: FilePath | None, max_faces: int
+    ) -> "Settings":
+        """Check the choices and read the files that they name."""
+        check_method(method)
+        if not 1 <= max_faces <= MOST_FACES:
+            raise ValueError(f"max_faces must lie between 1 and {MOST_FACES}, not {max_faces}")
+        loaded = model if isinstance(model, Model) else load_model(model)
+        given = None if neutral is None else loaded.given_neutral(*read_neutral(Path(neutral)))
+        return cls(loaded, method, given, max_faces)

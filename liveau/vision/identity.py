@@ -1,0 +1,80 @@
+"""Which known person each face in a frame is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from liveau.records import Flags, Singles
+from liveau.vision.mesh import MeshFit
+from liveau.vision.window import Window
+
+MEMORY = 60.0  # seconds for which someone who left keeps their number
+_MOST_REMEMBERED = 256
+# A match needs this much: the cosine between descriptors, plus what its place and time add.
+_SAME_PERSON = 0.6
+_FOLLOWED_BONUS, _SAME_PLACE_BONUS, _SAME_PLACE_SECONDS = 0.45, 0.3, 2.0
+_LEARNING_FRAMES = 50
+
+
+@dataclass(slots=True, eq=False)
+class Track:
+    number: int
+    last: "Sighting"
+    time: float
+    descriptor: Singles  # a running mean
+    experience: float = 0.0
+
+    def likeness(self, sighting: "Sighting") -> float:
+        return float(sighting.descriptor @ self.descriptor)
+
+
+@dataclass(slots=True, eq=False)
+class Sighting:
+    """A face in the current frame. `origin` is the track whose window led to it, if no cut lies between."""
+
+    fit: MeshFit
+    window: Window
+    covered: Singles
+    descriptor: Singles
+    origin: Track | None
+    uncovered: Flags | None = None
+
+
+class Identities:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+        self._count = 0
+
+    def assign(self, sightings: Sequence[Sighting], time: float) -> list[Track]:
+        """One track per sighting, best matches first. Whoever matches nobody gets a new number."""
+        self.tracks = [track for track in self.tracks[-_MOST_REMEMBERED:] if abs(time - track.time) <= MEMORY]
+        scored = [(_score(track, sighting, time), track, sighting) for track in self.tracks for sighting in sightings]
+        matched: dict[Sighting, Track] = {}
+        for score, track, sighting in sorted(scored, key=lambda entry: -entry[0]):
+            if score >= _SAME_PERSON and sighting not in matched and track not in matched.values():
+                matched[sighting] = track
+        for sighting in sorted(sightings, key=lambda new: new.fit.window.x):
+            if sighting not in matched:
+                matched[sighting] = Track(self._count, sighting, time, sighting.descriptor)
+                self.tracks.append(matched[sighting])
+                self._count += 1
+        return [matched[sighting] for sighting in sightings]
+
+
+def remember(track: Track, sighting: Sighting, time: float) -> None:
+    """A clear view counts for more than a covered one."""
+    weight = (1 - float(sighting.covered.sum()) / len(sighting.covered)) ** 4 + 1e-3
+    track.experience = min(track.experience + weight, _LEARNING_FRAMES)
+    descriptor = track.descriptor + np.float32(weight / track.experience) * (sighting.descriptor - track.descriptor)
+    track.descriptor = descriptor / np.float32(math.sqrt(descriptor @ descriptor) or 1)
+    sighting.origin = None  # or every track would hold on to all that came before it
+    track.last, track.time = sighting, time
+
+
+def _score(track: Track, sighting: Sighting, time: float) -> float:
+    if sighting.origin is track:  # a hand or a turn changes the look gradually; another person changes it at once
+        return max(track.likeness(sighting), float(sighting.descriptor @ track.last.descriptor)) + _FOLLOWED_BONUS
+    away = abs(time - track.time) / _SAME_PLACE_SECONDS + 2 * track.last.fit.window.offset(sighting.fit.window)
+    return track.likeness(sighting) + _SAME_PLACE_BONUS * math.exp(-away)

@@ -1,0 +1,100 @@
+"""The vision stage's loop: follow known faces, look for others, and say which landmarks are missing."""
+
+from pathlib import Path
+
+from liveau.records import Image, Landmarks
+from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
+from liveau.vision.geometry import find_pose
+from liveau.vision.identity import Identities, Sighting, Track, remember
+from liveau.vision.mesh import Mesh
+from liveau.vision.scene import Scene
+from liveau.vision.search import Search
+from liveau.vision.window import Window
+
+_LEAST_CONFIDENCE = 0.5
+_SMALLEST_WINDOW = 20.0  # pixels
+# Offsets between windows: beyond the first the mesh looks again, and within the second two are on one face.
+_OFF_CENTRE, _SAME_FACE = 0.1, 0.25
+_LOOK_FOR_LOST = 1.0  # seconds
+# A point is hidden once it is more likely covered than not, and returns only when it is clearly free.
+_BECOMES_COVERED, _STAYS_COVERED = 0.5, 0.3
+
+
+class Tracker:
+    """After `update`, `crowded` says that a face beyond `max_faces` was seen since the last cut."""
+
+    def __init__(self, max_faces: int, appearance: Path = PRETRAINED_APPEARANCE) -> None:
+        self._max_faces = max_faces
+        self._mesh, self._appearance, self._search = Mesh(), Appearance(appearance), Search()
+        self._scene, self._identities = Scene(), Identities()
+        self._followed: list[Track] = []
+        self.crowded = False
+
+    def update(self, image: Image, time: float) -> list[Landmarks]:
+        """The faces in this frame, by track number."""
+        scene = self._scene
+        scene.advance(image, time)
+        self.crowded &= not scene.cut
+        sightings = self._follow(image)
+        self._add_newcomers(image, time, sightings)
+        self._followed = self._identities.assign(sightings, time)
+        faces = []
+        for track, sighting in zip(self._followed, sightings, strict=True):
+            continuous = sighting.origin is track
+            sighting.uncovered = sighting.covered < _BECOMES_COVERED
+            if continuous and track.last.uncovered is not None:
+                sighting.uncovered &= track.last.uncovered | (sighting.covered < _STAYS_COVERED)
+            fit, visible = sighting.fit, sighting.uncovered.copy()
+            pose = find_pose(self._appearance.mean_face, fit.points, visible, *scene.size)
+            faces.append(Landmarks(track.number, fit.confidence, fit.box, pose, fit.points, visible, continuous))
+            remember(track, sighting, time)
+        return sorted(faces, key=lambda face: face.track)
+
+    def _follow(self, image: Image) -> list[Sighting]:
+        sightings: list[Sighting] = []
+        for track in self._followed:
+            # The same picture through the same window gives the same numbers.
+            window = track.last.window if self._scene.frozen else track.last.fit.window
+            if found := self._look(image, window, None if self._scene.cut else track, settled=not self._scene.cut):
+                sightings.append(found)
+        if len(sightings) < 2:
+            return sightings
+        # When one face passes behind another, both windows end on the front one. Its own track keeps it.
+        distinct: list[Sighting] = []
+        for sighting in sorted(sightings, key=lambda s: -s.origin.likeness(s) if s.origin else 0):
+            if not _taken(sighting.fit.window, distinct):
+                distinct.append(sighting)
+        return distinct
+
+    def _add_newcomers(self, image: Image, time: float, sightings: list[Sighting]) -> None:
+        recent = (track for track in self._identities.tracks if 0 <= time - track.time < _LOOK_FOR_LOST)
+        origins = [sighting.origin for sighting in sightings]
+        just_lost = [track.last.fit.window for track in recent if track not in origins]
+        followed = [sighting.fit.window for sighting in sightings]
+        candidates = self._search.candidates(image, time, self._scene, followed, just_lost[: self._max_faces])
+        if len(candidates) > self._max_faces - len(sightings):  # the nearest faces get the free places
+            candidates.sort(key=lambda window: -window.side)
+        for window in candidates:
+            if _taken(window, sightings):
+                continue
+            found = self._look(image, window, None, settled=False)
+            if found and not _taken(found.fit.window, sightings):
+                if len(sightings) == self._max_faces:
+                    self.crowded = True
+                    return
+                sightings.append(found)
+
+    def _look(self, image: Image, window: Window, origin: Track | None, *, settled: bool) -> Sighting | None:
+        """The mesh is accurate only in a window that it chose itself, so an unsettled one is looked through twice."""
+        fit = self._mesh.fit(image, window)
+        if fit.confidence >= _LEAST_CONFIDENCE and (not settled or window.offset(fit.window) > _OFF_CENTRE):
+            window = fit.window
+            fit = self._mesh.fit(image, window)
+        (width, height), (x, y, side, _) = self._scene.size, fit.window
+        if not (fit.confidence >= _LEAST_CONFIDENCE and side >= _SMALLEST_WINDOW and 0 < x < width and 0 < y < height):
+            return None
+        return Sighting(fit, window, *self._appearance.read(self._mesh), origin)
+
+
+def _taken(window: Window, sightings: list[Sighting]) -> bool:
+    return any(window.offset(sighting.fit.window) < _SAME_FACE for sighting in sightings)

@@ -1,0 +1,28 @@
+"""Which frames of a sitting the neutral face is pooled from, mixed as users' recordings are."""
+
+import numpy as np
+
+from liveau.records import Flags, Singles
+
+_AT_REST = 0.4
+# A whole recording; a single photo; the first moments; mostly the same expression; a neutral face that the user gave.
+_WHOLE, _ALONE, _FEW, _ALIKE, _GIVEN = range(5)
+_SHARES = (0.52, 0.17, 0.13, 0.07, 0.11)
+
+
+def draw_pools(labels: Singles, usable: Flags, random: np.random.Generator) -> tuple[Singles, Flags]:
+    """For `labels` (sittings, frames, units): each frame's weight on every frame, and whether they count as given."""
+    sittings, frames, _ = labels.shape
+    mode = random.choice(len(_SHARES), (sittings, frames, 1), p=_SHARES)
+    chance, itself = random.random((sittings, frames, frames), np.float32), np.eye(frames, dtype=bool)
+    durations = np.exp(random.standard_normal((sittings, 1, frames), np.float32))
+    alike = labels @ labels.transpose(0, 2, 1) > 2
+    resting = (labels.max(2) < _AT_REST)[:, None] & usable[:, None] & ~itself
+    chosen = resting & (chance < random.random((sittings, frames, 1)) + 0.15)
+    given = (mode == _GIVEN) & chosen.any(2, keepdims=True)
+    weights = np.select(
+        [given, mode == _ALONE, mode == _FEW, mode == _ALIKE],
+        [chosen | (chance < 0.02), itself, itself | (chance < 0.15), np.where(alike | itself, 1, 0.01)],
+        durations,
+    )
+    return weights.astype(np.float32), given[..., 0]
