@@ -1,6 +1,6 @@
 """Outputs that appear whole or not at all."""
 
-import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,15 +9,23 @@ from liveau.errors import OutputError
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Yield a temporary name beside `path`, which takes its place if the block ends well."""
-    partial = path.with_name(f".{path.name[-100:]}.{os.getpid()}.partial")
+def writing(path: Path) -> Iterator[None]:
+    """What the system refuses in this block is reported as a failure to write `path`."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        partial.replace(path)
+        yield
     except OSError as error:
         raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yield a temporary name beside `path`, which takes its place if the block ends well."""
+    partial = path.with_name(f".{path.name[-50:]}.{secrets.token_hex(4)}.partial")  # process ids repeat on a cluster
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()

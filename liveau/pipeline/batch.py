@@ -11,6 +11,7 @@ from liveau.files import written_whole
 from liveau.pipeline.recording import estimate_recording, track
 from liveau.pipeline.settings import FilePath, Settings
 from liveau.records import Result
+from liveau.sinks.schema import number_rows, table_columns
 from liveau.sinks.table import csv_header, data_frame, write_csv_rows
 from liveau.sources.files import read_frames
 from liveau.vision.tracker import Tracker
@@ -29,7 +30,8 @@ def annotate(
 ) -> "pandas.DataFrame":
     """Measure a video or a photo: one row per face per frame. Raises InputError if it cannot be read whole."""
     settings = Settings.load(model, method, neutral, max_faces)
-    return data_frame(str(source), measure_file(Path(source), settings), settings.model.units)
+    rows = number_rows(list(measure_file(Path(source), settings)), settings.model.units)
+    return data_frame(table_columns(settings.model.units), [(str(source),)] * len(rows), rows)
 
 
 def measure_file(path: Path, settings: Settings) -> Iterator[Result]:
