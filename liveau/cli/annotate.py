@@ -1,31 +1,107 @@
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from liveau.choices import MOST_FACES
-from liveau.cli.messages import announce_compilation, complain, say
+from liveau.cli.messages import announce_compilation, say
 from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption
+from liveau.sinks.formats import SUFFIXES, Format
+
+if TYPE_CHECKING:
+    from liveau.pipeline.workers import Workers
+
+# Whoever gives -o such a name means a file, not a folder.
+_OTHER_FILES = {".eaf", ".gz", ".html", ".json", ".mat", ".mov", ".mp4", ".tsv", ".txt", ".xls", ".xlsx"}
+_MOST_JOBS = 1024
+
+
+def _seconds(text: str) -> float:
+    try:
+        return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":", 2))))
+    except ValueError as error:
+        raise typer.BadParameter(f"{text} is not a time such as 90, 1:30 or 0:01:30.5") from error
 
 
 def annotate(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Videos or photos.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A CSV file.")] = Path("liveau-output/table.csv"),
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Videos, photos or folders.", readable=False)
+    ],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", help="One table (.csv, .parquet, .jsonl), or a folder that mirrors the inputs."),
+    ] = Path("liveau-output"),
+    table_format: Annotated[
+        Format | None, typer.Option("--format", case_sensitive=False, help="[default: by the output's suffix, or csv]")
+    ] = None,
+    landmarks: Annotated[bool, typer.Option("--landmarks", help="Add the 478 points and their visibility.")] = False,
+    summary: Annotated[bool, typer.Option("--summary", help="Write one row per recording and face.")] = False,
+    events: Annotated[bool, typer.Option("--events", help="Write AU events and blinks: a table and ELAN.")] = False,
+    overlay: Annotated[bool, typer.Option("--overlay", help="Write videos with the measurements drawn in.")] = False,
+    report: Annotated[bool, typer.Option("--report", help="Write a page per recording, and an index.")] = False,
+    start: Annotated[
+        float | None, typer.Option(parser=_seconds, metavar="TIME", help="Begin here: 90 or 1:30.")
+    ] = None,
+    end: Annotated[float | None, typer.Option(parser=_seconds, metavar="TIME", help="Stop before this time.")] = None,
+    fps: Annotated[
+        float | None, typer.Option(metavar="RATE", help="Read each folder's photos as one video at this rate.")
+    ] = None,
+    people: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV table of source,person,neutral.")] = None,
+    neutral: NeutralOption = None,
     model: ModelOption = None,
     method: MethodOption = "fused",
-    neutral: NeutralOption = None,
     max_faces: MaxFacesOption = MOST_FACES,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, max=_MOST_JOBS, help="Processes. [default: one per core]")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers, with shared storage.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files that liveau did not write, or that were edited.")
+    ] = False,
 ) -> None:
-    """Measure videos and photos, and write one row per face per frame."""
-    from liveau.pipeline.batch import write_table
-    from liveau.pipeline.settings import Settings
-    from liveau.sources.files import check_file
+    """Measure videos and photos, and write one row per face per frame. A rerun skips what is finished."""
+    table_format = _format_of(output, table_format)
+    with closing(_workers(jobs, cluster)) as workers:
+        from liveau.cli.batch_progress import run_and_report
+        from liveau.pipeline.batch.inputs import Request
+        from liveau.pipeline.batch.job import Extras, Options
+        from liveau.pipeline.batch.study import Study
 
-    if len(inputs) == 1:
-        check_file(inputs[0])
-    announce_compilation()
-    failures = write_table(inputs, output, Settings.load(model, method, neutral, max_faces))
-    say(f"Wrote {output}")
-    for failure in failures:
-        complain(failure)
-    raise typer.Exit(1 if failures else 0)
+        try:
+            options = Options(method, max_faces, start, end, fps, table_format, landmarks)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from error
+        request = Request(inputs, options, Extras(events, summary, overlay, report), neutral, people)
+        study = Study(request, output, workers, model=model, overwrite=overwrite)
+        if fps and not any(job.footage.pictures for job in study.jobs):
+            raise typer.BadParameter("no input is a folder of frames, and videos keep their times", param_hint="--fps")
+        if not cluster and any(job.footage.path.exists() for job in study.jobs):
+            announce_compilation()
+        raise typer.Exit(0 if run_and_report(study, output) else 1)
+
+
+def _format_of(output: Path, asked: Format | None) -> Format:
+    suffix = output.suffix.lower()
+    if str(output) == "-" or (suffix in _OTHER_FILES and not output.is_dir()):
+        raise typer.BadParameter("name a folder, or a table ending in .csv, .parquet or .jsonl", param_hint="--output")
+    fitting = [name for name, own in SUFFIXES.items() if own == suffix]
+    if asked and fitting and asked not in fitting:
+        raise typer.BadParameter(f"a table in {asked} format must end in {SUFFIXES[asked]}", param_hint="--output")
+    return asked or next(iter(fitting), "csv")
+
+
+def _workers(jobs: int | None, address: str | None) -> "Workers":
+    from liveau.pipeline.cluster import Cluster
+    from liveau.pipeline.workers import Processes, core_count
+
+    if address is None:
+        return Processes(jobs or core_count())
+    if jobs:
+        raise typer.BadParameter("a cluster uses all its workers: leave it out", param_hint="--jobs")
+    cluster = Cluster(address)
+    if not cluster.has_workers():
+        say(f"Waiting for workers to join {address}")
+    return cluster

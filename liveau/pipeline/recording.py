@@ -1,29 +1,30 @@
 """A whole recording in two passes, so that its first frames gain from a neutral face learned on all of them."""
 
-import pickle
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from liveau.engine.features import Neutral
 from liveau.engine.smoothing import smooth_both_ways
-from liveau.errors import InputError, OutputError
+from liveau.errors import InputError
+from liveau.files import writing
 from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.settings import Settings
+from liveau.pipeline.spool import Tracked as Tracked
+from liveau.pipeline.spool import read_spool, write_spool
 from liveau.records import Face, Flags, Frame, Landmarks, Result, Singles
 from liveau.vision.tracker import Tracker
 
-# Frames are estimated in blocks, each smoothed together with its neighbours' nearest frames.
-_BLOCK, _MARGIN = 512, 64
+# Frames are estimated in blocks, each smoothed together with this many of its neighbours' frames.
+MARGIN = 64
+_BLOCK_FRAMES, _BLOCK_FACES = 512, 2048
 
-
-class Tracked(NamedTuple):
-    frame: int
-    time: float
-    faces: list[Landmarks]
+Item = TypeVar("Item")
+NeutralOf = Callable[[int], Neutral]
 
 
 def track(frames: Iterable[Frame], tracker: Tracker) -> Iterator[Tracked]:
@@ -32,39 +33,56 @@ def track(frames: Iterable[Frame], tracker: Tracker) -> Iterator[Tracked]:
 
 
 def estimate_recording(tracked: Iterable[Tracked], settings: Settings) -> Iterator[Result]:
-    """A Result for every frame. If the input fails part-way, its good frames come first, then the error.
-
-    Landmarks wait in an unnamed temporary file, so memory stays flat however long the recording is.
-    """
+    """A Result for every frame. If the input fails part-way, its good frames come first, then the error."""
     neutrals = Neutrals(settings.model.transform, settings.neutral)
     faults: list[InputError] = []
-    readable, block_count = _until_fault(tracked, faults), 0
-    with tempfile.TemporaryFile() as spool:
-        while block := list(islice(readable, _BLOCK)):
-            _learn_neutrals(block, neutrals, settings)
-            block_count += 1
-            try:
-                pickle.dump(block, spool)
-            except OSError as error:
-                raise OutputError(f"cannot keep landmarks in {tempfile.gettempdir()}: {error.strerror}") from error
+    with writing(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as spool:
+        write_spool(spool, learning(until_fault(tracked, faults), neutrals, settings))
         spool.seek(0)
-        blocks = (pickle.load(spool) for _ in range(block_count))
-        before: list[Tracked] = []
-        block = next(blocks, [])
-        while block:
-            after: list[Tracked] = next(blocks, [])
-            results = _estimate([*before, *block, *after[:_MARGIN]], neutrals, settings)
-            yield from results[len(before) : len(before) + len(block)]
-            before, block = block[-_MARGIN:], after
+        yield from estimate_frames(read_spool(spool), neutrals.of, settings)
     if faults:
         raise faults[0]
 
 
-def _until_fault(tracked: Iterable[Tracked], faults: list[InputError]) -> Iterator[Tracked]:
+def until_fault(items: Iterable[Item], faults: list[InputError]) -> Iterator[Item]:
     try:
-        yield from tracked
+        yield from items
     except InputError as error:
         faults.append(error)
+
+
+def learning(frames: Iterable[Tracked], neutrals: Neutrals, settings: Settings) -> Iterator[Tracked]:
+    """The first pass: the same frames, which on their way add to each track's neutral face."""
+    for block in _blocks(frames):
+        for frame in block:
+            neutrals.seen_together([face.track for face in frame.faces])
+        for number, placed in _by_track(block).items():
+            neutrals.learned(number).add(settings.model.transform.view(*_stacked(placed)))
+        yield from block
+
+
+def estimate_frames(frames: Iterable[Tracked], neutral_of: NeutralOf, settings: Settings) -> Iterator[Result]:
+    """The second pass."""
+    blocks = _blocks(frames)
+    before: list[Tracked] = []
+    block = next(blocks, [])
+    while block:
+        after = next(blocks, [])
+        results = _estimate([*before, *block, *after[:MARGIN]], neutral_of, settings)
+        yield from results[len(before) : len(before) + len(block)]
+        before, block = block[-MARGIN:], after
+
+
+def _blocks(frames: Iterable[Tracked]) -> Iterator[list[Tracked]]:
+    block, faces = [], 0
+    for frame in frames:
+        block.append(frame)
+        faces += len(frame.faces)
+        if len(block) == _BLOCK_FRAMES or (faces >= _BLOCK_FACES and len(block) >= MARGIN):
+            yield block
+            block, faces = [], 0
+    if block:
+        yield block
 
 
 def _by_track(frames: list[Tracked]) -> dict[int, list[tuple[int, Landmarks]]]:
@@ -80,18 +98,11 @@ def _stacked(placed: list[tuple[int, Landmarks]]) -> tuple[Singles, Flags]:
     return np.array([face.points for _, face in placed]), np.array([face.visible for _, face in placed])
 
 
-def _learn_neutrals(frames: list[Tracked], neutrals: Neutrals, settings: Settings) -> None:
-    for frame in frames:
-        neutrals.seen_together([face.track for face in frame.faces])
-    for number, placed in _by_track(frames).items():
-        neutrals.learned(number).add(settings.model.transform.view(*_stacked(placed)))
-
-
-def _estimate(frames: list[Tracked], neutrals: Neutrals, settings: Settings) -> list[Result]:
+def _estimate(frames: list[Tracked], neutral_of: NeutralOf, settings: Settings) -> list[Result]:
     model = settings.model
     results = [Result(frame.frame, frame.time, []) for frame in frames]
     for number, placed in _by_track(frames).items():
-        evidence = model.transform.evidence(model.transform.view(*_stacked(placed)), neutrals.of(number))
+        evidence = model.transform.evidence(model.transform.view(*_stacked(placed)), neutral_of(number))
         times = np.array([frames[place].time for place, _ in placed])
         smooth_both_ways(evidence, times, np.array([face.continuous for _, face in placed]))
         for (place, face), values in zip(placed, model.infer(evidence, settings.method), strict=True):

@@ -1,11 +1,12 @@
 """The one drawing routine: each face's mesh, what is hidden of it, its number and its AU bars."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from liveau.records import Face, Image
+from liveau.records import Box, Face, Image
 from liveau.units import LEVEL_COUNT, SEEN_THRESHOLD
 
 # BGRA. On a picture without alpha the fourth value is ignored.
@@ -13,6 +14,7 @@ _SEEN, _HIDDEN, _INFERRED = (190, 230, 70, 255), (60, 110, 255, 255), (140, 140,
 _TEXT, _PANEL, _TROUGH = (245, 245, 245, 255), (30, 24, 20, 225), (70, 60, 54, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _SUBPIXEL_BITS = 3
+_SHORT_PANEL, _SMALLEST_ROW = 3, 10  # units; pixels
 
 _OUTLINES = [
     [10, 338, 297, 332, 284, 251, 389, 356, 454, 323, 361, 288, 397, 365, 379, 378, 400, 377, 152, 148, 176, 149, 150,
@@ -29,14 +31,23 @@ _OUTLINES = [
 _SEGMENTS = np.concatenate([np.column_stack([line[:-1], line[1:]]) for line in _OUTLINES])
 
 
+class _Panel(NamedTuple):
+    box: Box
+    row: int  # pixels
+    units: list[int]
+
+
 def draw_faces(image: Image, faces: Sequence[Face], *, bars: bool = True) -> None:
     """Draw onto a BGR or BGRA picture, in place. Hidden landmarks are orange, and inferred AUs grey."""
     for face in faces:
         _draw_mesh(image, face)
+    taken = [face.landmarks.box for face in faces]
+    for face in faces if bars else ():
+        if panel := _place_panel(image, face, taken, alone=len(faces) == 1):
+            taken.append(panel.box)
+            _draw_bars(image, face, panel)
     for face in faces:
         _draw_number(image, face)
-        if bars:
-            _draw_bars(image, face)
 
 
 def _draw_mesh(image: Image, face: Face) -> None:
@@ -61,17 +72,36 @@ def _draw_number(image: Image, face: Face) -> None:
     cv2.putText(image, label, (left + 3, bottom - 3), _FONT, scale, _TEXT, 1, cv2.LINE_AA)
 
 
-def _draw_bars(image: Image, face: Face) -> None:
-    """Beside the face, on the side with room."""
-    box, (picture_height, picture_width) = face.landmarks.box, image.shape[:2]
-    row = int(min(max(1.3 * box.height / len(face.units), 10), picture_height / (len(face.units) + 1)))
-    width, height, label_width = 8 * row, row * len(face.units) + row // 2, 3 * row + 3
-    left = int(box.x + 1.1 * box.width)
-    left = max(int(box.x - 0.1 * box.width) - width, 0) if left + width > picture_width else left
-    top = max(min(int(box.y + (box.height - height) / 2), picture_height - height), 0)
-    cv2.rectangle(image, (left, top), (left + width, top + height), _PANEL, cv2.FILLED)
+def _place_panel(image: Image, face: Face, taken: list[Box], *, alone: bool) -> _Panel | None:
+    """Next to the face, covering no face or panel: all units if there is room, else the strongest, else none."""
+    box, (picture_height, picture_width), count = face.landmarks.box, image.shape[:2], len(face.units)
+    row = max(int(min(max(1.3 * box.height / count, _SMALLEST_ROW), picture_height / (count + 1))), 1)
+    strength = np.where(face.values[3] >= SEEN_THRESHOLD, face.values[0], -1)
+    strongest = sorted(np.argsort(-strength, kind="stable")[:_SHORT_PANEL].tolist())
+    towering = not alone and row * count > 2 * box.height  # nobody could tell whose it is
+    for units in [strongest] if towering else [list(range(count)), strongest]:
+        width, height, gap = 8 * row, row * len(units) + row // 2, 0.1 * box.width
+        middle, centre = box.y + (box.height - height) / 2, box.x + (box.width - width) / 2
+        beside = (box.x + box.width + gap, middle), (box.x - gap - width, middle)
+        for x, y in (*beside, (centre, box.y + box.height + gap), (centre, box.y - gap - height)):
+            left, top = max(min(int(x), picture_width - width), 0), max(min(int(y), picture_height - height), 0)
+            panel = _Panel(Box(left, top, width, height), row, units)
+            if not any(_overlap(panel.box, other) for other in taken):
+                return panel
+    return _Panel(Box(0, 0, 8 * row, row * count + row // 2), row, list(range(count))) if alone else None
+
+
+def _overlap(a: Box, b: Box) -> bool:
+    return a.x < b.x + b.width and b.x < a.x + a.width and a.y < b.y + b.height and b.y < a.y + a.height
+
+
+def _draw_bars(image: Image, face: Face, panel: _Panel) -> None:
+    (left, top, width, height), row = map(int, panel.box), panel.row
+    label_width = 3 * row + 3
+    cv2.rectangle(image, (left, top), (left + width - 1, top + height - 1), _PANEL, cv2.FILLED)
     start, length = left + label_width, width - label_width - row // 2
-    for line, (unit, (intensity, _, _, seen)) in enumerate(zip(face.units, face.values.T.tolist(), strict=True)):
+    for line, index in enumerate(panel.units):
+        unit, (intensity, _, _, seen) = face.units[index], face.values[:, index].tolist()
         bottom, measured = top + (line + 1) * row, seen >= SEEN_THRESHOLD
         cv2.putText(image, unit, (left + 3, bottom), _FONT, row / 33, _TEXT if measured else _INFERRED, 1, cv2.LINE_AA)
         corner, filled = (start, bottom - row * 6 // 10), round(length * intensity / (LEVEL_COUNT - 1))

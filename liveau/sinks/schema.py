@@ -1,10 +1,12 @@
 """The table's columns: the one place that names and orders what a Result holds."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from liveau.records import POINT_COUNT, Box, Face, Flags, Floats, Landmarks, Pose, Result, Singles
+from liveau.records import POINT_COUNT, Box, Face, Flags, Floats, Integers, Landmarks, Pose, Result, Singles
+from liveau.units import SEEN_THRESHOLD
 
 FACE_COLUMNS = ("face", "confidence", "x", "y", "width", "height", "pitch", "yaw", "roll")
 UNIT_SUFFIXES = ("", "_level", "_sd", "_seen")  # the rows of Estimate.values
@@ -77,6 +79,19 @@ def values_of(rows: Floats, units: tuple[str, ...]) -> Floats:
     """(N, 4, units): intensity, level, standard deviation and seen."""
     shape = len(rows), len(UNIT_SUFFIXES), len(units)
     return rows[:, _FIRST_UNIT : _FIRST_UNIT + shape[1] * shape[2]].reshape(shape)
+
+
+def seen_intensities(rows: Floats, units: tuple[str, ...]) -> Floats:
+    """(N, units), NaN where a value was inferred rather than seen."""
+    values = values_of(rows, units)
+    return np.where(values[:, 3] >= SEEN_THRESHOLD, values[:, 0], np.nan)
+
+
+def by_face(rows: Floats) -> Iterator[tuple[int, Integers]]:
+    """Each track's number, and the places of its rows."""
+    faces = rows[:, FACE]
+    for face in np.unique(faces[~np.isnan(faces)]):
+        yield int(face), np.flatnonzero(faces == face)
 
 
 def faces_of(rows: Floats, units: tuple[str, ...]) -> list[Face]:

@@ -76,5 +76,13 @@ def remember(track: Track, sighting: Sighting, time: float) -> None:
 def _score(track: Track, sighting: Sighting, time: float) -> float:
     if sighting.origin is track:  # a hand or a turn changes the look gradually; another person changes it at once
         return max(track.likeness(sighting), float(sighting.descriptor @ track.last.descriptor)) + _FOLLOWED_BONUS
-    away = abs(time - track.time) / _SAME_PLACE_SECONDS + 2 * track.last.fit.window.offset(sighting.fit.window)
-    return track.likeness(sighting) + _SAME_PLACE_BONUS * math.exp(-away)
+    return _return_score(track.likeness(sighting), time - track.time, track.last.fit.window, sighting.fit.window)
+
+
+def _return_score(likeness: float, absence: float, left: Window, came: Window) -> float:
+    return likeness + _SAME_PLACE_BONUS * math.exp(-abs(absence) / _SAME_PLACE_SECONDS - 2 * left.offset(came))
+
+
+def return_margin(likeness: float, absence: float, left: Window, came: Window) -> float:
+    """Zero or more if a face that comes is taken for the one that left `absence` seconds ago."""
+    return _return_score(likeness, absence, left, came) - _SAME_PERSON if abs(absence) <= MEMORY else -math.inf

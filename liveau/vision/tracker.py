@@ -14,20 +14,28 @@ from liveau.vision.window import Window
 _LEAST_CONFIDENCE = 0.5
 _SMALLEST_WINDOW = 20.0  # pixels
 # Offsets between windows: beyond the first the mesh looks again, and within the second two are on one face.
-_OFF_CENTRE, _SAME_FACE = 0.1, 0.25
+_OFF_CENTRE, SAME_FACE = 0.1, 0.25
 _LOOK_FOR_LOST = 1.0  # seconds
 # A point is hidden once it is more likely covered than not, and returns only when it is clearly free.
 _BECOMES_COVERED, _STAYS_COVERED = 0.5, 0.3
 
 
 class Tracker:
-    """After `update`, `crowded` says that a face beyond `max_faces` was seen since the last cut."""
+    """After `update`, `crowded` says that a face beyond `max_faces` was seen since the last cut.
 
-    def __init__(self, max_faces: int, appearance: Path = PRETRAINED_APPEARANCE) -> None:
+    `followed` holds that frame's tracks. A `thorough` tracker spends more on finding small faces in large pictures.
+    """
+
+    def __init__(self, max_faces: int, appearance: Path = PRETRAINED_APPEARANCE, *, thorough: bool = False) -> None:
         self._max_faces = max_faces
-        self._mesh, self._appearance, self._search = Mesh(), Appearance(appearance), Search()
+        self._mesh, self._appearance, self._search = Mesh(), Appearance(appearance), Search(thorough)
+        self.reset()
+
+    def reset(self) -> None:
+        """Begin another recording, without loading the networks again."""
+        self._search.reset()
         self._scene, self._identities = Scene(), Identities()
-        self._followed: list[Track] = []
+        self.followed: list[Track] = []
         self.crowded = False
 
     def update(self, image: Image, time: float) -> list[Landmarks]:
@@ -37,9 +45,9 @@ class Tracker:
         self.crowded &= not scene.cut
         sightings = self._follow(image)
         self._add_newcomers(image, time, sightings)
-        self._followed = self._identities.assign(sightings, time)
+        self.followed = self._identities.assign(sightings, time)
         faces = []
-        for track, sighting in zip(self._followed, sightings, strict=True):
+        for track, sighting in zip(self.followed, sightings, strict=True):
             continuous = sighting.origin is track
             sighting.uncovered = sighting.covered < _BECOMES_COVERED
             if continuous and track.last.uncovered is not None:
@@ -52,7 +60,7 @@ class Tracker:
 
     def _follow(self, image: Image) -> list[Sighting]:
         sightings: list[Sighting] = []
-        for track in self._followed:
+        for track in self.followed:
             # The same picture through the same window gives the same numbers.
             window = track.last.window if self._scene.frozen else track.last.fit.window
             if found := self._look(image, window, None if self._scene.cut else track, settled=not self._scene.cut):
@@ -97,4 +105,4 @@ class Tracker:
 
 
 def _taken(window: Window, sightings: list[Sighting]) -> bool:
-    return any(window.offset(sighting.fit.window) < _SAME_FACE for sighting in sightings)
+    return any(window.offset(sighting.fit.window) < SAME_FACE for sighting in sightings)

@@ -1,0 +1,41 @@
+"""What a user asks for becomes jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from liveau.engine.model import Model
+from liveau.pipeline.batch.job import Extras, Job, Options, StoredModel
+from liveau.sources.discovery import Found, find_footage
+from liveau.sources.files import check_file
+from liveau.sources.people import Participant, read_people
+
+
+@dataclass(frozen=True)
+class Request:
+    """`neutral` serves the recordings to which the table of `people` gives none."""
+
+    inputs: Sequence[Path]
+    options: Options
+    extras: Extras
+    neutral: Path | None = None
+    people: Path | None = None
+
+
+def make_jobs(request: Request, model: Model | StoredModel, *, absolute: bool = False) -> tuple[list[Job], Found]:
+    """With `absolute`, the jobs find their files from any current folder."""
+    found = find_footage(request.inputs, request.options.fps)
+    if request.neutral:
+        check_file(request.neutral)
+    paths = [footage.path for footage in found.footage]
+    people = read_people(request.people, paths) if request.people and paths else {}
+    texts = ("source", *["person"] * bool(request.people), *["file"] * bool(request.options.fps))
+    jobs = []
+    for footage in found.footage:
+        person, own = people.get(footage.path, Participant("", None))
+        source, neutral = str(footage.path), own or request.neutral
+        unlisted = (f"not listed in {request.people}",) if request.people and footage.path not in people else ()
+        if absolute:
+            footage, neutral = footage._replace(path=footage.path.absolute()), neutral and neutral.absolute()
+        jobs.append(Job(source, footage, person, neutral, texts, model, request.options, request.extras, unlisted))
+    return jobs, found

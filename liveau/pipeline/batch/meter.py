@@ -1,0 +1,23 @@
+"""Progress within a recording. Workers mark it in a file, which serves a cluster as well as one machine."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from liveau.pipeline.batch.job import state_of
+from liveau.records import Frame
+
+_FILE = "progress"
+_FRAMES_PER_MARK = 30
+
+
+def metered(frames: Iterable[Frame], work: Path) -> Iterator[Frame]:
+    for count, frame in enumerate(frames, 1):
+        if not count % _FRAMES_PER_MARK:
+            with suppress(OSError), (work / _FILE).open("ab") as file:
+                file.write(b".")
+        yield frame
+
+
+def frames_done(work: Path) -> int:
+    return state_of(work / _FILE)[0] * _FRAMES_PER_MARK

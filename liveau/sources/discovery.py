@@ -1,0 +1,73 @@
+"""The recordings in the files and folders that a user names."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from liveau.errors import InputError
+from liveau.sources.files import VIDEO_SUFFIXES, is_photo
+from liveau.sources.footage import Footage
+
+# liveau's own outputs, which may lie among the inputs.
+_OVERLAY = re.compile(r"\.overlay\.(mp4|jpg)$")
+_RESULT_SUFFIXES = {".csv", ".eaf", ".html", ".json", ".jsonl", ".neutral", ".parquet"}
+
+
+@dataclass
+class Found:
+    footage: list[Footage] = field(default_factory=list)
+    faults: list[InputError] = field(default_factory=list)
+    left_out: list[Path] = field(default_factory=list)  # neither videos nor photos
+
+
+def find_footage(inputs: Iterable[Path], rate: float | None = None) -> Found:
+    """Each recording once, folders in natural order. With a `rate`, the photos in each folder are one video."""
+    found, visited = Found(), set[str]()
+    for path in inputs:
+        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where a folder above is closed to us
+            found.footage.append(Footage(path))
+        elif os.path.realpath(path) not in visited:
+            before = len(found.footage) + len(found.faults)
+            _search(path, rate, found, visited)
+            if len(found.footage) + len(found.faults) == before and not _holds_any(path, found.footage):
+                found.faults.append(InputError(f"{path} holds no videos or photos"))
+    distinct: dict[str, Footage] = {}
+    for footage in found.footage:
+        distinct.setdefault(os.path.abspath(footage.path), footage)  # noqa: PTH100 - links keep their own names
+    found.footage = list(distinct.values())
+    return found
+
+
+def _holds_any(folder: Path, footage: list[Footage]) -> bool:
+    return any(item.path.resolve().is_relative_to(folder.resolve()) for item in footage)
+
+
+def _search(folder: Path, rate: float | None, found: Found, visited: set[str]) -> None:
+    if (real := os.path.realpath(folder)) in visited:  # a link may lead in a circle
+        return
+    visited.add(real)
+    try:
+        with os.scandir(folder) as listing:
+            is_folder = {entry.name: entry.is_dir() for entry in listing if not entry.name.startswith(".")}
+    except OSError as error:
+        found.faults.append(InputError(f"cannot read {folder}: {error.strerror}"))
+        return
+    paths = [folder / name for name in sorted(is_folder, key=_natural) if not _OVERLAY.search(name)]
+    pictures = tuple(path.name for path in paths if is_photo(path) and not is_folder[path.name])
+    if rate and pictures:
+        found.footage.append(Footage(folder, pictures, rate))
+    for path in paths:
+        if is_folder[path.name]:
+            _search(path, rate, found, visited)
+        elif path.suffix.lower() in VIDEO_SUFFIXES or (is_photo(path) and not rate):
+            found.footage.append(Footage(path))
+        elif not is_photo(path) and path.suffix.lower() not in _RESULT_SUFFIXES:
+            found.left_out.append(path)
+
+
+def _natural(name: str) -> tuple[list[str | int], str]:
+    """2 comes before 10."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name

@@ -1,0 +1,118 @@
+"""One recording, whether a video, a photo or a folder of frames, in pieces that can be read apart from each other."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from liveau.errors import InputError
+from liveau.records import Floats, Frame
+from liveau.sources.files import check_file, is_photo, read_photo
+from liveau.sources.video import Entry, Piece, VideoFile
+
+PIECE_FRAMES = 1000  # at least; a piece begins at a keyframe
+LEAD_FRAMES = 15  # shared with the piece before, for the tracker to settle
+_MOST_REORDERED = 32  # places between a frame's stored and shown order; more is a jump in the timestamps
+_SEEK_EARLY = 1.0  # seconds
+
+
+class Footage(NamedTuple):
+    """`pictures` are the file names in the folder `path`, shown at `rate` a second."""
+
+    path: Path
+    pictures: tuple[str, ...] = ()
+    rate: float = 0.0
+
+    @property
+    def is_photo(self) -> bool:
+        return not self.pictures and is_photo(self.path)
+
+    @property
+    def is_video(self) -> bool:
+        return not self.pictures and not is_photo(self.path)
+
+
+class Survey(NamedTuple):
+    pieces: list[Piece]
+    frames: int  # expected in all pieces
+    rate: float  # frames a second, nominal
+    clock: float = 0.0  # the container's time of the first frame, to which the sound is tied
+
+
+def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) -> Survey:
+    """Cut the frames between two times into pieces. The cuts depend on the recording alone."""
+    if footage.is_photo:
+        return Survey([Piece()], 1, 0.0)
+    if footage.pictures:
+        times = (np.arange(len(footage.pictures)) / footage.rate).round(6)
+        return Survey(*_cut(times, dict.fromkeys(range(len(times))), start, end), footage.rate)
+    check_file(footage.path)
+    with VideoFile(footage.path, threads=1) as video:
+        next(iter(video))
+    origin, rate = video.origin, video.rate
+    with VideoFile(footage.path, threads=1) as video:
+        stamps, keyframes = video.stamps()
+    stored = np.array(stamps, float)  # NaN where a frame has no stamp
+    order = np.argsort(stored, kind="stable")
+    if origin is None or np.isnan(stored).any() or np.abs(order - np.arange(len(order))).max() > _MOST_REORDERED:
+        expected = int(min(end * rate, len(stamps)) - max(start * rate, 0))
+        return Survey([Piece(start, end, start - LEAD_FRAMES / rate)], max(expected, 1), rate)
+    # Frames stored before the first that can be decoded have no number.
+    first = stored[0] if video.stamps_lag else origin
+    shown = stored[order][stored[order] >= first]
+    early = round(_SEEK_EARLY / video.time_base)
+    entries: dict[int, Entry | None] = {
+        int(np.searchsorted(shown, stamp)): Entry(max(stamp - early, int(stored[0])), stamp, origin, 0)
+        for stamp in map(int, stored[keyframes])
+    }
+    times = ((shown - first) * video.time_base).round(6)
+    return Survey(*_cut(times, entries, start, end), rate, origin * video.time_base)
+
+
+def _cut(times: Floats, entries: dict[int, Entry | None], start: float, end: float) -> tuple[list[Piece], int]:
+    """`entries` are the frames at which reading can begin."""
+    first, last = np.searchsorted(times, [start, end]).tolist()
+    ways_in = {first: max((frame for frame in entries if frame + LEAD_FRAMES <= first), default=0)}
+    for frame in sorted(entries):
+        cut = frame + LEAD_FRAMES
+        # Frames with the same time stay in one piece.
+        if next(reversed(ways_in)) + PIECE_FRAMES <= cut <= last - PIECE_FRAMES // 4 and times[cut - 1] < times[cut]:
+            ways_in[cut] = frame
+    bounds = [start, *(float(times[cut - 1] + times[cut]) / 2 for cut in list(ways_in)[1:]), end]
+    pieces = []
+    for (cut, frame), (low, high) in zip(ways_in.items(), pairwise(bounds), strict=True):
+        entry = entries[frame] if frame else None
+        lead = float(times[cut - LEAD_FRAMES]) if cut >= LEAD_FRAMES else -math.inf
+        pieces.append(Piece(low, high, lead, entry and entry._replace(number=cut)))
+    return pieces, max(last - first, 1)
+
+
+def read_piece(footage: Footage, piece: Piece) -> Iterator[Frame]:
+    """The lead-in, whose numbers are negative, then the piece's good frames, then InputError if any were bad."""
+    if footage.is_photo:
+        yield Frame(read_photo(footage.path), 0, 0.0)
+    elif footage.is_video:
+        # One thread: the cores serve other pieces, and a damaged frame is then always patched in the same way.
+        with VideoFile(footage.path, threads=1) as video:
+            yield from video.read(piece)
+    else:
+        yield from _read_pictures(footage, piece)
+
+
+def _read_pictures(footage: Footage, piece: Piece) -> Iterator[Frame]:
+    faults = []
+    for number in range(int(max(piece.lead, 0) * footage.rate), len(footage.pictures)):
+        time = round(number / footage.rate, 6)
+        if time >= piece.end:
+            break
+        try:
+            yield Frame(
+                read_photo(footage.path / footage.pictures[number]), number if time >= piece.start else -1, time
+            )
+        except InputError as error:
+            faults += [error] if time >= piece.start else []
+    if faults:
+        raise faults[0]

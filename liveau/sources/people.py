@@ -1,0 +1,114 @@
+"""The table of `source,person,neutral`, which gives each recording its participant and neutral face."""
+
+import csv
+import io
+import os
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from liveau.errors import InputError
+from liveau.sources.files import check_file
+
+_SEPARATORS = ",;\t"
+
+
+class Participant(NamedTuple):
+    person: str
+    neutral: Path | None
+
+
+class _Row(NamedTuple):
+    place: str  # for messages
+    source: str
+    participant: Participant
+
+
+def read_people(table: Path, recordings: Sequence[Path]) -> dict[Path, Participant]:
+    """A row names a file or a folder, by its path from the table or by the end of its path. The closest row counts.
+
+    A row without a neutral face takes the one that its person has elsewhere in the table.
+    """
+    rows = list(_read_rows(table))
+    neutrals: dict[str, set[Path]] = {}
+    for person, neutral in (row.participant for row in rows):
+        if person and neutral:
+            neutrals.setdefault(person, set()).add(neutral)
+    # Every folder and file on the way to a recording, under its own name.
+    places: dict[str, set[tuple[str, ...]]] = {}
+    for parts in map(_parts, recordings):
+        for depth in range(1, len(parts) + 1):
+            places.setdefault(parts[depth - 1], set()).add(parts[:depth])
+    given: dict[tuple[str, ...], Participant] = {}
+    for row in rows:
+        if (place := _place_of(row, table.parent, places)) is None:
+            continue
+        person, neutral = row.participant
+        if neutral is None and person in neutrals:
+            neutral, *others = neutrals[person]
+            if others:
+                raise InputError(f"{row.place}: {person} has several neutral faces: name one in this row")
+        if given.setdefault(place, Participant(person, neutral)) != (person, neutral):
+            raise InputError(f"{row.place}: {row.source} is listed before, with another person or neutral face")
+    people = {}
+    for recording in recordings:
+        parts = _parts(recording)
+        for depth in range(1, len(parts) + 1):
+            if parts[:depth] in given:
+                people[recording] = given[parts[:depth]]
+    if not people:
+        raise InputError(f"{table} names none of the inputs in its source column")
+    return people
+
+
+def _parts(path: Path) -> tuple[str, ...]:
+    return Path(unicodedata.normalize("NFC", os.path.abspath(path))).parts  # noqa: PTH100 - macOS decomposes accents
+
+
+def _place_of(row: _Row, home: Path, places: dict[str, set[tuple[str, ...]]]) -> tuple[str, ...] | None:
+    beside, here = _parts(home / row.source), _parts(Path(row.source))
+    named = places.get(beside[-1], set())
+    if exact := [place for place in (beside, here) if place in named]:
+        return exact[0]
+    if (home / row.source).exists():  # another recording of the study, which is not among the inputs
+        return None
+    ending = Path(unicodedata.normalize("NFC", row.source)).parts
+    fitting = [place for place in named if place[-len(ending) :] == ending]
+    if len(fitting) > 1:
+        raise InputError(f"{row.place}: {len(fitting)} inputs are called {row.source}: add its folder")
+    return fitting[0] if fitting else None
+
+
+def _read_rows(table: Path) -> Iterator[_Row]:
+    check_file(table)
+    try:
+        text = table.read_text(encoding="utf-8-sig")
+        header, lines = _after_header(table, text)
+    except OSError as error:
+        raise InputError(f"cannot read {table}: {error.strerror}") from error
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f"{table} is not a UTF-8 text table: save it as CSV UTF-8") from error
+    for number, cells in lines:
+        place, row = f"{table}, line {number}", dict(zip(header, cells, strict=False))
+        source, neutral = (row.get(name, "").replace("\\", "/") for name in ("source", "neutral"))
+        if not any(cells) or [cell.lower() for cell in cells] == header:
+            continue
+        if not source or any(cells[len(header) :]):
+            raise InputError(f"{place}: " + ("it has more cells than the header" if source else "its source is empty"))
+        face = next((path for path in (table.parent / neutral, Path(neutral)) if neutral and path.is_file()), None)
+        if neutral and not face:
+            raise InputError(f"{place}: the neutral face {neutral} is not a file in {table.absolute().parent}")
+        yield _Row(place, source, Participant(row.get("person", ""), face))
+
+
+def _after_header(table: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header is the first row that names the columns, and it shows which separator the spreadsheet used."""
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+        for _, cells in lines:
+            header = [cell.lower() for cell in cells]
+            if "source" in header and {"person", "neutral"} & set(header):
+                return header, list(lines)
+    raise InputError(f"{table} needs a header row with the columns source, person and neutral")
