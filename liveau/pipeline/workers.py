@@ -21,6 +21,9 @@ _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NU
 class WorkerDiedError(Exception):
     """The process that ran a task ended: a decoder crashed, or memory ran out."""
 
+    def __str__(self) -> str:
+        return "the process crashed"
+
 
 class Workers(Protocol):
     """`remote` workers do not share our current folder."""

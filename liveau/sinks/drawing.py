@@ -82,8 +82,9 @@ def _place_panel(image: Image, face: Face, taken: list[Box], *, alone: bool) -> 
     for units in [strongest] if towering else [list(range(count)), strongest]:
         width, height, gap = 8 * row, row * len(units) + row // 2, 0.1 * box.width
         middle, centre = box.y + (box.height - height) / 2, box.x + (box.width - width) / 2
-        beside = (box.x + box.width + gap, middle), (box.x - gap - width, middle)
-        for x, y in (*beside, (centre, box.y + box.height + gap), (centre, box.y - gap - height)):
+        beside = [(box.x + box.width + gap, middle), (box.x - gap - width, middle)]
+        below, above = (centre, box.y + box.height + gap), (centre, box.y - gap - height)
+        for x, y in [below, *beside, above] if units is strongest else beside:  # below, it can be nobody else's
             left, top = max(min(int(x), picture_width - width), 0), max(min(int(y), picture_height - height), 0)
             panel = _Panel(Box(left, top, width, height), row, units)
             if not any(_overlap(panel.box, other) for other in taken):

@@ -46,7 +46,7 @@ def write_index(path: Path, outcomes: Sequence[tuple[Outcome, str | None]], abou
     """Each outcome comes with the way from this page to its report, if it has one."""
     doubtful = sorted((item for item in outcomes if item[0].concerns()), key=lambda item: not item[0].fault)
     failed = sum(bool(outcome.fault) for outcome, _ in outcomes)
-    parts = [figures({"recordings": len(outcomes), "need a look": len(doubtful), "failed": failed})]
+    parts = [figures({"Recordings": len(outcomes), "Need a look": len(doubtful), "Failed": failed})]
     if doubtful:
         reasons = ((_name(outcome, report), "; ".join(outcome.concerns())) for outcome, report in doubtful)
         parts += [tag("h2", "Need a look"), table(("Recording", "Why"), reasons)]

@@ -36,7 +36,7 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
 
 
 def figures(named: dict[str, object]) -> Html:
-    return tag("dl", *(tag("div", tag("dd", value), tag("dt", name)) for name, value in named.items()))
+    return tag("dl", *(tag("div", tag("dt", name), tag("dd", value)) for name, value in named.items()))
 
 
 def percent(share: float | None) -> str:

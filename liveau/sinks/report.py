@@ -58,10 +58,10 @@ class Report(NamedTuple):
 def write_report(path: Path, report: Report) -> None:
     outcome, timelines = report.outcome, report.timelines
     faces = {int(face["face"]): face for face in outcome.faces if face["face"] is not None}
-    numbers: dict[str, object] = {"person": outcome.person} if outcome.person else {}
-    numbers |= {"long": clock(timelines.span), "frames": outcome.frames, "faces": len(faces)}
-    numbers |= {"of frames lost": percent(outcome.lost), "partly occluded": percent(outcome.occluded)}
-    parts = [figures(numbers | {"events": len(report.events)})]
+    numbers: dict[str, object] = {"Person": outcome.person} if outcome.person else {}
+    numbers |= {"Length": clock(timelines.span), "Frames": outcome.frames, "Faces": len(faces)}
+    numbers |= {"Frames lost": percent(outcome.lost), "Occluded": percent(outcome.occluded)}
+    parts = [figures(numbers | {"Events": len(report.events)})]
     if concerns := outcome.concerns():
         parts.append(tag("ul", *(tag("li", concern) for concern in concerns), class_="notes"))
     if report.overlay and report.overlay.endswith(".mp4"):
@@ -111,7 +111,7 @@ def _timelines(timelines: Timelines, number: int, face: FaceSummary, events: lis
         mean, count = face[f"{unit}_mean"], face[f"{unit}_events"]
         name = tag("span", f"{unit} ", tag("span", DESCRIPTIONS.get(unit, ""), class_="soft"))
         counted = "" if count is None else f"{count:.0f}"
-        counted += f" + {face['blinks']:.0f} blinks" if unit == EYES_CLOSED and face["blinks"] else ""
+        counted += f", blinks: {face['blinks']:.0f}" if unit == EYES_CLOSED and face["blinks"] else ""
         plot = _plot(timelines, unit, peaks, own)
         rows.append((name, plot, "" if mean is None else f"{mean:.2f}", percent(face[f"{unit}_active"]), counted))
     header = ("Unit", tag("div", *ticks, class_="axis"), "Mean", "Active", "Events")
@@ -148,5 +148,5 @@ def _event_table(events: list[Event], start: float) -> Html:
         )
         for event in listed
     )
-    title = f"{len(events)} events" + (f", the strongest {len(listed)} listed" if len(listed) < len(events) else "")
+    title = f"Events: {len(events)}" + (f", the strongest {len(listed)} listed" if len(listed) < len(events) else "")
     return tag("details", tag("summary", title), table(("Event", "Onset", "Apex", "Offset", "Peak"), rows))

@@ -1,6 +1,7 @@
 """Whether a video file is shorter than its own structure says. FFmpeg takes most such ends for the true one."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -8,6 +9,8 @@ from typing import BinaryIO
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 _MATROSKA_PARTS = {_MATROSKA, b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75", b"\xa3", b"\xa0"}  # down to single frames
 _MP4_PARTS = {b"mdat", b"moov", b"moof"}
+_MPEG_PACK, _LONGEST_PACK = b"\0\0\1\xba", 1 << 17
+_MPEG_PACKET = re.compile(rb"\x00\x00\x01[\xbb-\xff](..)", re.DOTALL)  # with its length
 _TRANSPORT_PACKET = 188
 
 
@@ -21,6 +24,8 @@ def ends_early(path: Path) -> bool:
             return _matroska_length(file, size) > size
         if head.startswith(b"RIFF"):
             return _avi_length(file) > size
+        if head.startswith(_MPEG_PACK):
+            return _mpeg_ends_early(_read(file, max(size - _LONGEST_PACK, 0), _LONGEST_PACK))
         if head.startswith(b"GIF8"):
             return not _read(file, max(size - 64, 0), 64).rstrip(b"\0\r\n ").endswith(b";")
         if head[::_TRANSPORT_PACKET] == b"GG":
@@ -42,6 +47,13 @@ def _mp4_length(file: BinaryIO, size: int) -> int:
             return place + length * (header[4:8] in _MP4_PARTS)
         place += length
     return place
+
+
+def _mpeg_ends_early(tail: bytes) -> bool:
+    place = tail.rfind(_MPEG_PACK)
+    while place >= 0 and (packet := _MPEG_PACKET.search(tail, place)):
+        place = packet.end() + int.from_bytes(packet[1])
+    return place > len(tail) or 0 < len(tail) - place < len(_MPEG_PACK)
 
 
 def _avi_length(file: BinaryIO) -> int:

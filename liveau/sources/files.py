@@ -65,12 +65,16 @@ def read_photo(path: Path) -> Image:
 
 
 def _check_photo_size(path: Path, content: bytes) -> None:
-    """FFmpeg reads the size without decoding. It gives none for a picture beyond its own limit, which is above ours."""
+    """Before OpenCV allocates it. FFmpeg gives no size for a picture beyond `max_pixels`, and does not decode it."""
     limit = f"the limit for photos is {MOST_MEGAPIXELS} megapixels and {LONGEST_PHOTO_SIDE} a side"
-    with suppress(av.FFmpegError), av.open(io.BytesIO(content), "r", metadata_errors="replace") as container:
+    options = {"max_pixels": str(MOST_MEGAPIXELS * 10**6)}
+    with (
+        suppress(av.FFmpegError),
+        av.open(io.BytesIO(content), "r", options=options, metadata_errors="replace") as container,
+    ):
         for stream in container.streams.video[:1]:
             width, height = (stream.width, stream.height) if stream.codec_context else (1, 1)
             if width * height > MOST_MEGAPIXELS * 10**6 or max(width, height) > LONGEST_PHOTO_SIDE:
                 raise InputError(f"{path} is {width} x {height} pixels: {limit}")
-            if not width and stream.name in ("png", "mjpeg"):
+            if not width and stream.name in ("png", "mjpeg"):  # it cannot read every kind of the other formats
                 raise InputError(f"cannot read {path} as a photo: it is damaged or too large; {limit}")

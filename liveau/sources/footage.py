@@ -69,7 +69,7 @@ def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) ->
         for stamp in map(int, stored[keyframes])
     }
     times = ((shown - first) * video.time_base).round(6)
-    return Survey(*_cut(times, entries, start, end), rate, origin * video.time_base)
+    return Survey(*_cut(times, entries, start, end), rate, float(first) * video.time_base)
 
 
 def _cut(times: Floats, entries: dict[int, Entry | None], start: float, end: float) -> tuple[list[Piece], int]:

@@ -15,12 +15,13 @@ from liveau.pipeline.batch.record import Entry, Record, suffixed
 from liveau.sinks.joining import Part, join_tables, whole
 from liveau.sinks.outcome import Outcome
 
+WORK_SUFFIX = ".liveau-work"
 _RECEIPT = "receipt.json"
 
 
 def work_folder(base: Path) -> Path:
     """Beside the outputs, so that a cluster's workers reach it and a finished file only changes its name."""
-    return base.with_name(f".{base.name}.liveau-work")
+    return base.with_name(f".{base.name}{WORK_SUFFIX}")
 
 
 class Delivery:
@@ -86,7 +87,8 @@ class Delivery:
                     for entry, span in zip(entries, spans, strict=True):
                         entry.spans[suffix] = list(span)
             for job in self._made:
-                files |= {path: (staged(job, suffix), job.work.name) for suffix, path in _side_files(job).items()}
+                sides = {path: staged(job, suffix) for suffix, path in _side_files(job).items()}
+                files |= {path: (made, job.work.name) for path, made in sides.items() if made.exists()}
             self.record.settings[self.table.name] = jobs[0].described()
             self.record.entries[self.table.name] = entries
             self.record.publish(files, overwrite=self._overwrite)
@@ -105,7 +107,11 @@ class Delivery:
         if len(jobs) == 1 and jobs[0] in self._made:
             return parts[0].path, [parts[0].span]
         joined = self._work / f"joined{suffix}"
-        return joined, join_tables(parts, joined)
+        try:
+            return joined, join_tables(parts, joined)
+        except OSError:
+            joined.unlink(missing_ok=True)  # or it would keep a full disk full
+            raise
 
     def _is_kept(self, job: Job, earlier: dict[str, Entry]) -> bool:
         """A failed input is tried again: its cause may have passed."""

@@ -11,7 +11,7 @@ from liveau.engine.profile import Profile
 from liveau.errors import InputError
 from liveau.pipeline.batch.estimating import Measured, estimate_piece
 from liveau.pipeline.batch.job import Job, state_of
-from liveau.pipeline.batch.scheduler import Steps, all_of
+from liveau.pipeline.batch.scheduler import Steps, checked
 from liveau.pipeline.batch.stitching import stitch
 from liveau.pipeline.batch.tracking import TrackedPiece, spool_of, track_piece
 from liveau.pipeline.calibration import read_neutral
@@ -72,7 +72,7 @@ def measure(job: Job, planned: Plan) -> Steps[Measured]:
     for piece, before, after in zip(pieces, [None, *pieces[:-1]], [*pieces[1:], None], strict=True):
         needed = {n: neutrals[n] for near in (before, piece, after) if near for n in near.numbers.values()}
         tasks.append(partial(estimate_piece, job, piece, before, after, needed, rate))
-    yield from all_of(tasks)
+    checked((yield tasks))
 
     return Measured(
         settings.model.units,

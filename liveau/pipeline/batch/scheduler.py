@@ -75,9 +75,8 @@ def run_one(workers: Workers, steps: Steps[Made]) -> Made:
     return made[0]
 
 
-def all_of(tasks: list[Task]) -> Steps[list[Any]]:
-    """The tasks' results, or the first failure."""
-    results = yield tasks
+def checked(results: list[Any]) -> list[Any]:
+    """Raises the first failure."""
     for result in results:
         if isinstance(result, Exception):
             raise result
@@ -85,5 +84,5 @@ def all_of(tasks: list[Task]) -> Steps[list[Any]]:
 
 
 def one(task: Callable[[], Made]) -> Steps[Made]:
-    results: list[Made] = yield from all_of([task])
+    results: list[Made] = checked((yield [task]))
     return results[0]

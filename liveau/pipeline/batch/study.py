@@ -6,13 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from liveau.engine.model_file import load_model
 from liveau.errors import InputError, LiveauError, OutputError
 from liveau.files import writing
-from liveau.pipeline.batch.delivery import Delivery
-from liveau.pipeline.batch.exporting import digest, write_overlay, write_table
+from liveau.pipeline.batch.delivery import WORK_SUFFIX, Delivery
+from liveau.pipeline.batch.exporting import digest, staged, write_overlay, write_table
 from liveau.pipeline.batch.inputs import Request, make_jobs
 from liveau.pipeline.batch.job import Job, StoredModel, state_of
 from liveau.pipeline.batch.measuring import crashed, given_neutral, measure, plan
@@ -20,9 +19,9 @@ from liveau.pipeline.batch.meter import frames_done
 from liveau.pipeline.batch.naming import mirrored
 from liveau.pipeline.batch.overview import Overview
 from liveau.pipeline.batch.record import Record, suffixed
-from liveau.pipeline.batch.scheduler import Steps, all_of, one, run_all, run_one
+from liveau.pipeline.batch.scheduler import Steps, checked, one, run_all, run_one
 from liveau.pipeline.cluster import ClusterError
-from liveau.pipeline.workers import Task, WorkerDiedError, Workers
+from liveau.pipeline.workers import WorkerDiedError, Workers
 from liveau.sinks.formats import SUFFIXES, TABLE_SUFFIXES
 from liveau.sinks.outcome import Outcome
 
@@ -62,9 +61,8 @@ class Study:
     def progress(self) -> float:
         """The share of this run's work that is done."""
         shares = ((job, frames_done(job.work) / frames) for job, (_, frames) in self._active.items())
-        return (self._done + sum(self._weights[job] * min(share, _NEARLY_DONE) for job, share in shares)) / (
-            self._total or 1
-        )
+        begun = sum(self._weights[job] * min(share, _NEARLY_DONE) for job, share in shares)
+        return (self._done + begun) / (self._total or 1)
 
     def run(self, tick: Callable[[], None] = lambda: None) -> None:
         """Fill `outcomes`. An input's failure is noted there; only what ends the whole batch is raised."""
@@ -72,8 +70,7 @@ class Study:
             if self._request.neutral and self._weights:
                 self._check_neutral(replace(self.jobs[0], neutral=self._request.neutral.absolute()))
             for delivery in self._deliveries:
-                if not delivery.pending and delivery.deliver():
-                    self.tables.append(delivery.table)
+                self._deliver_if_ready(delivery)
             batch = (self._steps(job, delivery) for delivery in self._deliveries for job in list(delivery.pending))
             run_all(self._workers, batch, tick)
         finally:
@@ -132,23 +129,32 @@ class Study:
             self._fail(job, delivery, error)
         del self._active[job], delivery.pending[job]
         self._done += self._weights[job]
+        self._deliver_if_ready(delivery)
+
+    def _deliver_if_ready(self, delivery: Delivery) -> None:
         try:
             if not delivery.pending and delivery.deliver():
                 self.tables.append(delivery.table)
         except OutputError as error:
-            self._fail(job, delivery, error)
+            self._fail(delivery.jobs[0], delivery, error)
 
     def _produce(self, job: Job, delivery: Delivery) -> Steps[Outcome]:
         planned = yield from one(partial(plan, job))
         self._active[job] = delivery, planned.survey.frames * (1 + job.extras.overlay)
         measured = yield from measure(job, planned)
-        tasks: list[Task] = [partial(write_overlay, job, measured)] * job.extras.overlay
-        tasks += [partial(write_table, job, measured)] * (job.options.format != "openface")
-        *_, outcome = yield from all_of([*tasks, partial(digest, job, measured)])
-        return cast(Outcome, outcome)
+        tables = [partial(write_table, job, measured)] if job.options.format != "openface" else []
+        overlays = [partial(write_overlay, job, measured)] if job.extras.overlay else []
+        results = yield [*overlays, *tables, partial(digest, job, measured)]
+        outcome: Outcome = checked(results[len(overlays) :])[-1]
+        if overlays and isinstance(error := results[0], Exception):  # the measurements are good without it
+            if isinstance(error, LiveauError):
+                raise error
+            staged(job, job.side_suffixes()[0]).unlink(missing_ok=True)
+            outcome.fault = outcome.fault or f"{job.source} has no overlay: {error}"
+        return outcome
 
     def _fail(self, job: Job, delivery: Delivery, error: Exception) -> None:
-        if isinstance(error, OutputError) and ".liveau-work" in str(error):  # the user knows the table's name only
+        if isinstance(error, OutputError) and WORK_SUFFIX in str(error):  # the user knows the table's name only
             error = OutputError(f"cannot write {delivery.table}: {str(error).rpartition(': ')[2]}")
         # One table for all must not appear without an input just because the disk was full for a while.
         if isinstance(error, ClusterError) or (isinstance(error, OutputError) and self._combined):

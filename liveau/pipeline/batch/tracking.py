@@ -23,6 +23,8 @@ from liveau.sources.video import Piece
 from liveau.vision.tracker import Tracker
 from liveau.vision.window import Window
 
+_RUN_OUT = 0.5  # seconds spooled beyond --end, so that the last frames are smoothed as in the whole recording
+
 
 class Moment(NamedTuple):
     time: float
@@ -66,11 +68,12 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
     neutrals = Neutrals(settings.model.transform, None)
     faults: list[InputError] = []
     places = deque[int](maxlen=MARGIN)
-    frames = metered(until_fault(read_piece(job.footage, piece), faults), job.work)
+    read = piece._replace(end=piece.end + _RUN_OUT) if piece.end == job.options.end else piece
+    frames = metered(until_fault(read_piece(job.footage, read), faults), job.work)
     tracker = _tracker(settings.max_faces, threading.get_ident())
     tracker.reset()
     with written_whole(found.spool) as partial, partial.open("wb") as spool:
-        for frame in learning(_follow(frames, tracker, found), neutrals, settings):
+        for frame in learning(_follow(frames, tracker, found, piece.end), neutrals, settings):
             places.append(spool.tell())
             write_spool(spool, [frame])
     found.tail = min(places, default=0)
@@ -85,12 +88,15 @@ def _tracker(max_faces: int, thread: int) -> Tracker:
     return Tracker(max_faces, thorough=True)
 
 
-def _follow(frames: Iterable[Frame], tracker: Tracker, found: TrackedPiece) -> Iterator[Tracked]:
+def _follow(frames: Iterable[Frame], tracker: Tracker, found: TrackedPiece, end: float) -> Iterator[Tracked]:
     for image, number, time in frames:
         faces = tracker.update(image, time)
         windows = {track.number: track.last.fit.window for track in tracker.followed}
         if number < 0:
             found.entering = windows
+            continue
+        if time >= end:
+            yield Tracked(number, time, [face for face in faces if face.track in found.stays])
             continue
         if not found.frames:
             found.first_number, found.size = number, (image.shape[1], image.shape[0])

@@ -1,0 +1,51 @@
+"""Run inside a network namespace: batches on a Dask scheduler with two workers, who have another current folder."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from distributed import Client
+
+from tests.batch.conftest import LIVEAU, wait_for
+
+ADDRESS = "tcp://127.0.0.1:8786"
+
+
+def main():
+    Path("elsewhere").mkdir()
+    with ExitStack() as stack:
+
+        def start(*command, **options):
+            process = stack.enter_context(subprocess.Popen(command, **options))
+            stack.callback(process.kill)
+            return process
+
+        def dask(*arguments):
+            command = sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"
+            return start(*command, cwd="elsewhere", stderr=subprocess.DEVNULL)
+
+        def batch(output, address=ADDRESS):
+            return start(*LIVEAU, "annotate", "study", "-o", output, "--events", "--summary", "--cluster", address)
+
+        unreachable = batch("unreachable", "tcp://127.0.0.1:8787")
+        dask("scheduler")
+        for _ in range(2):
+            dask("worker", ADDRESS, "--nthreads", "1", "--no-nanny", "--local-directory", ".")
+        with Client(ADDRESS, timeout=120) as client:
+            client.wait_for_workers(2, 120)
+        stalled = Path("stalled")
+        stalled.touch()  # so nothing stalls yet
+        print("healthy", batch("healthy").wait(120))
+        stalled.unlink()
+        killed = batch("killed")
+        wait_for(stalled.exists)
+        os.kill(int(stalled.read_text()), signal.SIGKILL)
+        print("killed", killed.wait(120))
+        print("unreachable", unreachable.wait(120))
+
+
+if __name__ == "__main__":
+    main()

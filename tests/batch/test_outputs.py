@@ -1,0 +1,230 @@
+"""Events, summaries, OpenFace, ELAN, overlays and reports."""
+
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+
+import liveau
+from liveau.records import Box, Face, Landmarks, Pose, Result
+from liveau.sinks.drawing import draw_faces
+from liveau.sinks.events import EventFinder
+from liveau.sinks.openface import OpenFace
+from liveau.sinks.schema import number_rows, with_landmarks
+from liveau.sinks.summary import Summary
+from liveau.sinks.table import open_table
+from liveau.sources.files import read_frames
+from tests.batch.media import beep_time, scene, write_photo, write_video
+from tests.batch.test_measuring import READERS
+from tests.conftest import require
+
+UNITS = ("AU12", "AU43")
+_ = None  # no face in this frame; a negative intensity is one that was inferred
+
+
+def face_with(values, units=UNITS, track=0, box=(0, 0, 100, 100), pose=(0, 0, 0)):
+    values = np.array(values, float)
+    points = np.zeros((478, 3), np.float32) + np.float32([box[0], box[1], 0])
+    found = Landmarks(track, 1.0, Box(*box), Pose(*pose), points, np.ones(478, bool), True)
+    return Face(units, np.array([abs(values), abs(values).round(), 0 * values, np.where(values < 0, 0.4, 1)]), found)
+
+
+def rows_of(unit, course):
+    """One unit's course at ten frames a second; the other rests."""
+    faces = [[] if value is None else [face_with([value * (unit == name) for name in UNITS])] for value in course]
+    return number_rows([Result(frame, frame / 10, own) for frame, own in enumerate(faces)], UNITS)
+
+
+def events_in(rows, block=100):
+    finder = EventFinder(UNITS)
+    for start in range(0, len(rows), block):
+        finder.add(rows[start : start + block], np.full(block, 0.1))
+    return finder.finish()
+
+
+@pytest.mark.parametrize("block", [1, 2, 3, 100])
+@pytest.mark.parametrize(
+    ("unit", "course", "expected"),
+    [
+        ("AU12", [0, 0.6, 2, 3.2, 0.7, 2, 0.2, 0], [("AU12", 0.1, 0.3, 0.6, 3, True)]),
+        ("AU12", [0, 0.6, 0.9, 0.6, 0], []),
+        ("AU12", [2, 2, 0, 1, 4], [("AU12", 0.0, 0.0, 0.2, 2, False), ("AU12", 0.3, 0.4, 0.5, 4, False)]),
+        ("AU12", [0, 2, _, 3, 0], [("AU12", 0.1, 0.1, 0.2, 2, False), ("AU12", 0.3, 0.3, 0.4, 3, False)]),
+        ("AU12", [0, 2, -5, -5, 0, -4, -4, 0], [("AU12", 0.1, 0.1, 0.2, 2, False)]),
+        ("AU43", [0, 5, 4, 0, 0, 3, 0], [("blink", 0.1, 0.1, 0.3, 5, True), ("blink", 0.5, 0.5, 0.6, 3, True)]),
+        ("AU43", [0, 4, 5, 5, 5, 5, 5, 0], [("AU43", 0.1, 0.2, 0.7, 5, True)]),
+        ("AU43", [0, -5, 0, 5, _, 0], []),
+    ],
+    ids=["one event", "too faint", "at the ends", "face lost", "inferred", "blinks", "eyes closed", "unseen blinks"],
+)
+def test_events(unit, course, expected, block):
+    found = events_in(rows_of(unit, course), block)
+    assert [(e.name, e.onset, e.apex, round(e.offset, 6), e.level, e.whole) for e in found] == expected
+
+
+def test_the_summary_weighs_by_time_and_leaves_out_what_was_inferred():
+    rows, summary = rows_of("AU12", [0, 3, -5, _, 0]), Summary(UNITS)
+    summary.add(rows[:2], np.array([0.1, 0.3]))
+    summary.add(rows[2:], np.full(3, 0.1))
+    (face,) = summary.faces(events_in(rows), ())
+    expected = {"found": 0.8, "usable": 0.6, "AU12_mean": 1.8, "AU12_active": 0.6, "AU12_events": 1, "blinks": 0}
+    assert (expected | {"AU12_usable": 0.6, "AU43_usable": 0.8}).items() <= face.items()
+    assert summary.coverage() == (5, 0.2, 0.25, 1)
+
+
+def test_a_unit_that_was_never_seen_has_empty_cells_in_the_summary():
+    summary = Summary(UNITS)
+    summary.add(rows_of("AU43", [-1, -1]), np.full(2, 0.1))
+    (face,) = summary.faces([], ())
+    assert [face[name] for name in ("AU43_mean", "AU43_active", "AU43_events", "blinks")] == [None] * 4
+
+
+def as_openface(rows, points=None):
+    points = np.random.default_rng(0).random((len(rows), 478, 3), np.float32) if points is None else points
+    openface = OpenFace(UNITS, (640, 480), events_in(rows))
+    converted = openface.convert(with_landmarks(rows, points, np.ones((len(rows), 478), bool)))
+    return pd.DataFrame(converted, columns=list(openface.columns(()).numbers))
+
+
+def test_openface_has_blinks_as_au45_and_nothing_that_was_not_seen():
+    table = as_openface(rows_of("AU43", [0, 4, 0, 5, 5, 5, 5, 5, 5, 0, -5, _]))
+    assert list(table.AU45_r.fillna(-1)) == [0, 4, *[0] * 8, -1, -1]
+    assert list(table.AU45_c.fillna(-1)) == [0, 1, *[0] * 8, -1, -1]
+    assert list(table.success) == [1] * 11 + [0]
+
+
+@pytest.mark.parametrize(
+    ("pose", "x", "expected"),
+    [
+        ((20, 0, 0), 320, (0, -20, 0, 0)),
+        ((0, 20, 0), 320, (0, 0, -20, 0)),
+        ((0, 0, 20), 320, (0, 0, 0, 20)),
+        ((0, 0, 0), 570, (250, 0, 26.565, 0)),  # from the right, a face turns to the picture's left to face the lens
+    ],
+)
+def test_openface_pose_has_its_signs_and_units(pose, x, expected):
+    points = np.zeros((1, 478, 3), np.float32) + np.float32([x, 240, 0])
+    points[0, [33, 263], 0] += -45, 45  # a pixel is a millimetre at the focal length
+    row = as_openface(number_rows([Result(0, 0.0, [face_with([0, 0], pose=pose)])], UNITS), points).iloc[0]
+    assert [row.pose_Tx, *np.degrees([row.pose_Rx, row.pose_Ry, row.pose_Rz])] == pytest.approx(expected, abs=1e-3)
+    assert [row.pose_Ty, row.pose_Tz] == pytest.approx([0, 500])
+
+
+@pytest.fixture
+def acted(tmp_path, woman):
+    """A smile from about 0.8 to 2 s, and a blink at 2.7 s."""
+    return write_video(tmp_path / "acted #1.mp4", [*woman[:72], *woman[163:185]]).name
+
+
+def test_someone_elses_openface_reader_finds_the_smile_and_the_blink(annotate, acted, units):
+    require(find_spec("exploface"), "exploface, an OpenFace reader, is not installed")
+    import exploface
+
+    assert annotate(acted, "-o", "of.csv", "--format", "openface").status == 0
+    table = exploface.get_feature_time_series("of.csv")
+    graded = [f"AU{n:02}" for n in (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26)]
+    assert list(table.columns) == [
+        *("frame", "face_id", "timestamp", "confidence", "success"),
+        *("pose_Tx", "pose_Ty", "pose_Tz", "pose_Rx", "pose_Ry", "pose_Rz"),
+        *(f"{axis}_{point}" for axis in "xy" for point in range(68)),
+        *(f"{unit}_r" for unit in (*graded, "AU45") if unit in (*units, "AU45")),
+        *(f"{unit}_c" for unit in (*graded, "AU28", "AU45") if unit in (*units, "AU45")),
+    ]
+    assert (table.frame[0], table.timestamp[3]) == (1, 0.1)
+    first = table.iloc[0]
+    assert first.x_0 < first.x_17 < first.x_36 < first.x_39 < first.x_27 < first.x_42 < first.x_45 < first.x_16
+    assert first.y_19 < first.y_37 < first.y_41 < first.y_30 < first.y_33 < first.y_51 < first.y_57 < first.y_8
+    found = exploface.get_detections(table, time_threshold=0.01).set_index("feature")
+    assert found.start["AU12"] < 1.4 < found.end["AU12"]
+    assert found.start["AU45"] == pytest.approx(2.7, abs=0.15)
+
+
+def test_elan_tiers_hold_the_events_of_the_table(annotate, acted):
+    require(find_spec("pympi"), "pympi-ling is not installed")
+    from pympi import Eaf
+
+    annotate(acted, "-o", "out/x.csv", "--events", "--summary")
+    events, eaf = pd.read_csv("out/x.events.csv"), Eaf("out/x.eaf")
+    assert {"AU12", "blink"} <= set(events.event)
+    assert pd.read_csv("out/x.summary.csv").blinks[0] == 1
+    assert set(eaf.get_tier_names()) == {f"face 0 {name}" for name in events.event}
+    for name, own in events.groupby("event"):
+        labels = ["blink" if name == "blink" else " ABCDE"[level] for level in own.level]
+        spans = zip((1000 * own.onset).round(), (1000 * own.offset).round(), labels, strict=True)
+        assert sorted(eaf.get_annotation_data_for_tier(f"face 0 {name}")) == list(spans)
+    assert eaf.get_linked_files()[0]["RELATIVE_MEDIA_URL"] == "../acted%20%231.mp4"
+
+
+@pytest.mark.parametrize(
+    ("name", "sound", "start"),
+    [("a.mp4", "aac", 0), ("a.mp4", "aac", 0.4), ("a.mkv", "libopus", 0.4), ("a.ts", "aac", 0), ("a.avi", "mp3", 0)],
+)
+def test_the_overlay_keeps_the_sound_in_step(annotate, tmp_path, woman, name, sound, start):
+    images = [scene((320, 192), (image, 0, 0)) for image in woman[:36]]
+    path = write_video(tmp_path / name, images, beep=(sound, 0.8), options={"bf": "0"})
+    assert annotate(name, "-o", "out.csv", "--overlay", "--start", start).status == 0
+    with av.open("out.overlay.mp4") as overlay, av.open(str(path)) as original:
+        assert [stream.codec_context.name for stream in overlay.streams] == ["h264", "aac"]
+        assert (overlay.streams.video[0].format.name, overlay.streams.video[0].start_time) == ("yuv420p", 0)
+        assert overlay.duration / av.time_base == pytest.approx(1.2 - start, abs=0.08)
+        begins = start + (0 if name == "a.avi" else next(original.decode(video=0)).time)  # AVI stores no times
+    assert beep_time("out.overlay.mp4") == pytest.approx(beep_time(path) - begins, abs=0.005)
+    frames = list(read_frames(Path("out.overlay.mp4")))
+    assert len(frames) == 36 - 30 * start
+    assert cv2.absdiff(frames[-1].image, images[-1]).max() > 80
+
+
+def test_the_overlay_keeps_colours_and_takes_odd_sizes(annotate, tmp_path):
+    write_video(tmp_path / "odd.mkv", [np.full((51, 75, 3), (30, 200, 90), np.uint8)] * 2, codec="ffv1", pixels="bgr0")
+    annotate("odd.mkv", "-o", "out.csv", "--overlay")
+    assert next(read_frames(Path("out.overlay.mp4"))).image[20, 20] == pytest.approx((30, 200, 90), abs=4)
+
+
+@pytest.mark.parametrize("spacing", [(110, 110), (110, 200), (260, 300)])
+def test_bars_cover_no_face(units, spacing):
+    boxes = [(5 + spacing[0] * x, 30 + spacing[1] * y, 100, 100) for x in range(3) for y in range(2)]
+    faces = [face_with([3] * len(units), units, track, box) for track, box in enumerate(boxes)]
+    plain, barred = np.zeros((2, 480, 800, 3), np.uint8)
+    draw_faces(plain, faces, bars=False)
+    draw_faces(barred, faces)
+    bars = (plain != barred).any(2)
+    assert bars.any()
+    assert not any(bars[y : y + height, x : x + width].any() for x, y, width, height in boxes)
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_a_table_is_readable_however_its_writing_ends(tmp_path, suffix):
+    path = tmp_path / f"live{suffix}"
+
+    def interrupted():
+        with open_table(path, UNITS) as table:
+            table.write("=nan", [Result(0, 0.0, [face_with([2, 0])]), Result(1, 0.1, [])])
+            assert path.exists() == (suffix != ".parquet")
+            assert suffix == ".parquet" or len(READERS[suffix](path)) == 2
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    table = READERS[suffix](path)
+    assert (table.source[0], list(table.AU12.fillna(-1))) == ("./=nan" if suffix == ".csv" else "=nan", [2, -1])
+    with pytest.raises(liveau.OutputError, match="exists"):
+        interrupted()
+
+
+def test_reports_work_in_a_browser_with_no_network(annotate, acted, tmp_path, woman, isolated):
+    chromium = shutil.which("chromium")
+    require(chromium and find_spec("playwright"), "Chromium or playwright is not installed")
+    hostile = "<img src=x onerror=alert(1)>&.mp4"
+    write_video(tmp_path / hostile, [*woman[:5], *[woman[0] * 0] * 15], beep=("libopus", 0))
+    write_photo(tmp_path / "photo.png", woman[0])
+    assert annotate(acted, hostile, "photo.png", "gone.mp4", "--report", "--overlay").status == 1
+    script = Path(__file__).with_name("in_browser.py")
+    ran = subprocess.run([*isolated, sys.executable, script, chromium, acted, hostile], capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
