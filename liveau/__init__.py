@@ -2,6 +2,9 @@
 
 table = liveau.annotate("clip.mp4")
 
+for result in liveau.stream(0):  # a camera, a URL or a file
+    ...
+
 analyzer = liveau.Analyzer()
 result = analyzer.process(bgr, time=seconds)
 result.faces[0].intensities["AU12"]
@@ -16,12 +19,38 @@ if TYPE_CHECKING:
     from liveau.engine.model_file import load_model
     from liveau.pipeline.analyzer import Analyzer
     from liveau.pipeline.batch import annotate
+    from liveau.pipeline.stream import Stream, stream
+    from liveau.sinks.message import LiveResult
+    from liveau.sinks.relay import Sink
+    from liveau.sources.cameras import list_cameras
 
 __version__ = "0.1.0"
-__all__ = ["Analyzer", "InputError", "LiveauError", "ModelError", "OutputError", "annotate", "load_model"]
+__all__ = [
+    "Analyzer",
+    "InputError",
+    "LiveResult",
+    "LiveauError",
+    "ModelError",
+    "OutputError",
+    "Sink",
+    "Stream",
+    "annotate",
+    "list_cameras",
+    "load_model",
+    "stream",
+]
 
 # Imported on first use: `liveau --help` and the engine alone need neither OpenCV nor onnxruntime.
-_HOMES = {"Analyzer": "pipeline.analyzer", "annotate": "pipeline.batch", "load_model": "engine.model_file"}
+_HOMES = {
+    "Analyzer": "pipeline.analyzer",
+    "annotate": "pipeline.batch",
+    "load_model": "engine.model_file",
+    "LiveResult": "sinks.message",
+    "Sink": "sinks.relay",
+    "Stream": "pipeline.stream",
+    "stream": "pipeline.stream",
+    "list_cameras": "sources.cameras",
+}
 
 
 def __getattr__(name: str) -> Any:

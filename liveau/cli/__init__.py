@@ -8,11 +8,12 @@ from liveau import __version__
 from liveau.cli.annotate import annotate
 from liveau.cli.calibrate import calibrate
 from liveau.cli.demo import demo
+from liveau.cli.live import cameras, live
 from liveau.cli.messages import complain
 from liveau.errors import LiveauError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, annotate, calibrate):
+for command in (demo, live, cameras, annotate, calibrate):
     app.command()(command)
 
 

@@ -1,20 +1,42 @@
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from liveau.cli.messages import announce_compilation, say
+from liveau.cli.live import SizeOption, parse_size, positive
+from liveau.cli.messages import announce_compilation, say, say_logs
+
+_SOURCE_HELP = "One person at rest: a camera, a stream URL, a photo or a clip. [default: the first camera]"
+_SETTLE = 1.0  # seconds for the exposure and the person to come to rest
 
 
 def calibrate(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A photo or a clip of one person at rest.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The profile, such as ann.neutral.")],
+    source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help=_SOURCE_HELP)] = None,
+    duration: Annotated[
+        float, typer.Option(metavar="SECONDS", callback=positive, help="How long to watch a camera or stream.")
+    ] = 3.0,
+    size: SizeOption = None,
 ) -> None:
     """Save a person's neutral face, for --neutral."""
+    wanted_size = parse_size(size)
     from liveau.engine.profile import save_profile
-    from liveau.pipeline.calibration import read_neutral
+    from liveau.pipeline import calibration
+    from liveau.pipeline.analyzer import Analyzer
+    from liveau.sources.live import find_sources, open_feed
+    from liveau.sources.playback import Playback
 
+    candidates = find_sources(source, size=wanted_size)
     announce_compilation()
-    profile = read_neutral(source)
+    if isinstance(candidates[0], Playback):
+        profile = calibration.read_neutral(Path(candidates[0].name))
+    else:
+        say_logs()
+        Analyzer().warm_up()
+        with closing(open_feed(candidates)) as feed:
+            say(f"Look at {feed.name} and keep your face relaxed for {_SETTLE + duration:g} seconds.")
+            frames = (frame for frame, _ in feed.frames(_SETTLE + duration) if frame.time >= _SETTLE)
+            profile = calibration.calibrate(frames, feed.name)
     save_profile(profile, output)
     say(f"Wrote {output}. Use it with --neutral.")

@@ -1,5 +1,6 @@
 """What commands tell the user on standard error."""
 
+import logging
 import sys
 
 
@@ -10,6 +11,18 @@ def say(message: str) -> None:
 
 def complain(error: Exception) -> None:
     say(f"liveau: {error}")
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def say_logs() -> None:
+    """What the library logs, such as a lost camera, is news for the user."""
+    logger = logging.getLogger("liveau")
+    logger.handlers = [_Saying()]
+    logger.setLevel(logging.INFO)
 
 
 def announce_compilation() -> None:

@@ -1,6 +1,9 @@
 """One frame in, one Result out. The caller owns the loop."""
 
 import math
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
 from time import monotonic
 
 import numpy as np
@@ -8,10 +11,14 @@ import numpy as np
 from liveau.choices import LIVE_FACES, Method
 from liveau.engine.model import Model
 from liveau.errors import InputError
+from liveau.pipeline.calibration import _LEAST_VISIBLE
 from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
-from liveau.records import Image, Result
+from liveau.records import Face, Image, Result
+from liveau.sources.files import read_frames
 from liveau.vision.tracker import Tracker
+
+_REHEARSAL = Path(__file__).parents[1] / "models" / "demo.mp4"
 
 
 class Analyzer:
@@ -29,7 +36,7 @@ class Analyzer:
         neutral: FilePath | None = None,
         max_faces: int = LIVE_FACES,
     ) -> None:
-        settings = Settings.load(model, method, neutral, max_faces)
+        self._settings = settings = Settings.load(model, method, neutral, max_faces)
         self.units = settings.model.units
         self._tracker, self._estimator = Tracker(max_faces), LiveEstimator(settings)
         self._frame = 0
@@ -49,3 +56,20 @@ class Analyzer:
         result = Result(self._frame, time, self._estimator.estimate(self._tracker.update(bgr, time), time))
         self._frame += 1
         return result
+
+    def warm_up(self) -> None:
+        """Load or compile every kernel now, so that the first face waits for none. No result changes."""
+        tracker, estimator = Tracker(1), LiveEstimator(self._settings)
+        for frame in islice(read_frames(_REHEARSAL), 3):
+            estimator.estimate(tracker.update(frame.image, frame.time), frame.time)
+
+    def set_neutral(self, faces: Iterable[Face]) -> list[int]:
+        """Take these faces, from recent results, as their people at rest. A second's worth is better than one.
+
+        Returns the tracks that have a new neutral face: not those that were too covered or turned away.
+        """
+        clear = [face.landmarks for face in faces if face.landmarks.visible.mean() >= _LEAST_VISIBLE]
+        tracks = sorted({face.track for face in clear})
+        for track in tracks:
+            self._estimator.set_neutral(track, [face for face in clear if face.track == track])
+        return tracks

@@ -1,5 +1,10 @@
 """Landmarks become estimates as they arrive, from the past alone."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
+from liveau.engine.features import Neutral
 from liveau.engine.smoothing import LiveSmoother
 from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.settings import Settings
@@ -12,6 +17,7 @@ class LiveEstimator:
         self._model, self._method = settings.model, settings.method
         self._neutrals = Neutrals(settings.model.transform, settings.neutral)
         self._smoothers: dict[int, LiveSmoother] = {}
+        self._chosen: dict[int, Neutral] = {}
 
     def estimate(self, faces: list[Landmarks], time: float) -> list[Face]:
         model, transform = self._model, self._model.transform
@@ -23,14 +29,19 @@ class LiveEstimator:
         self._neutrals.seen_together([face.track for face in faces])
         measured = []
         for face, view in zip(faces, views, strict=True):
-            evidence = transform.evidence(view, self._neutrals.of(face.track))
+            evidence = transform.evidence(view, self._chosen.get(face.track) or self._neutrals.of(face.track))
             self._smoothers[face.track].smooth(evidence, time, face.continuous)
             measured.append(Face(model.units, model.infer(evidence, self._method)[0], face))
         return measured
+
+    def set_neutral(self, track: int, at_rest: Sequence[Landmarks]) -> None:
+        points, visible = np.array([face.points for face in at_rest]), np.array([face.visible for face in at_rest])
+        self._chosen[track] = self._model.given_neutral(points, visible)
 
     def _welcome(self, track: int, time: float) -> None:
         """Each arrival clears out those whom the tracker has forgotten, so memory stays flat."""
         for gone in [number for number, smoother in self._smoothers.items() if abs(time - smoother.time) > MEMORY]:
             del self._smoothers[gone]
             self._neutrals.forget(gone)
+            self._chosen.pop(gone, None)
         self._smoothers[track] = LiveSmoother(self._model.transform.feature_count, time)

@@ -1,0 +1,13 @@
+"""Your own face, measured live: the dashboard in the browser, and the same numbers in Python. Ctrl-C stops."""
+
+import contextlib
+import webbrowser
+
+import liveau
+
+with contextlib.suppress(KeyboardInterrupt), liveau.stream(dashboard=True) as stream:
+    webbrowser.open(stream.url)
+    for result in stream:
+        for face in result.faces:
+            active = [f"{unit} {value:.1f}" for unit, value in face.intensities.items() if value >= 1]
+            print(f"{result.time:7.2f} s  face {face.landmarks.track}:", *active)

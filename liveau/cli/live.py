@@ -1,0 +1,154 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from liveau.choices import LIVE_FACES
+from liveau.cli.messages import announce_compilation, say, say_logs
+from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption
+from liveau.errors import InputError
+from liveau.sinks.formats import TABLE_SUFFIXES
+from liveau.sinks.publishers.address import parse_address
+
+_ENDING_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"  # each system has some of them
+
+
+def positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < float("inf"):
+        raise typer.BadParameter(f"{value:g} is not a positive number")
+    return value
+
+
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"([1-9]\d{0,3})[xX]([1-9]\d{0,3})", text)):
+        raise typer.BadParameter(f"{text} is not a size such as 1280x720", param_hint="--size")
+    return int(found[1]), int(found[2])
+
+
+def _publishers(urls: list[str] | None) -> list[str] | None:
+    try:
+        for url in urls or ():
+            parse_address(url)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    return urls
+
+
+def _table(path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() not in TABLE_SUFFIXES:
+        raise typer.BadParameter(f"a recording is a table: its name ends in one of {', '.join(TABLE_SUFFIXES)}")
+    return path
+
+
+SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The camera's picture size. [default: 1280x720]")]
+_SOURCE_HELP = "A camera's index or name, a stream URL, or a file played in real time. [default: the first camera]"
+_PUBLISH_HELP = "Send each result to - (JSON Lines), ws://, osc://, lsl:// or mqtt://. May be repeated."
+_TOKEN_HELP = "The dashboard's token. [default: none on loopback, otherwise a new one]"
+
+
+def live(
+    source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help=_SOURCE_HELP)] = None,
+    publish: Annotated[list[str] | None, typer.Option(metavar="URL", callback=_publishers, help=_PUBLISH_HELP)] = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="FILE", callback=_table, help="Write a table: .csv, .parquet or .jsonl.")
+    ] = None,
+    duration: Annotated[
+        float | None, typer.Option(metavar="SECONDS", callback=positive, help="Stop this long after the first frame.")
+    ] = None,
+    size: SizeOption = None,
+    rate: Annotated[
+        float | None, typer.Option(metavar="FPS", callback=positive, help="The camera's frame rate. [default: 30]")
+    ] = None,
+    loop: Annotated[bool, typer.Option("--loop", help="Play a file again and again.")] = False,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no browser; show bars here.")] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The dashboard's port. [default: 8420, or a free one]")
+    ] = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where the dashboard listens.")] = "127.0.0.1",
+    token: Annotated[str | None, typer.Option(envvar="LIVEAU_TOKEN", help=_TOKEN_HELP)] = None,
+    neutral: NeutralOption = None,
+    model: ModelOption = None,
+    method: MethodOption = "fused",
+    max_faces: MaxFacesOption = LIVE_FACES,
+) -> None:
+    """Measure a camera or a stream as it happens, with a dashboard in the browser. Ctrl-C stops."""
+    wanted_size = parse_size(size)
+    _on_ending_signals(signal.default_int_handler)  # until there is a loop to stop
+    import gc
+
+    from rich.console import Console
+
+    from liveau.pipeline.stream import Stream
+    from liveau.sinks.terminal import TerminalBars
+    from liveau.sources.live import find_sources
+
+    find_sources(source)  # a missing camera is said before the wait for the compiler is announced
+    announce_compilation()
+    say_logs()
+    browser, console = not no_browser and _has_screen(), Console(stderr=True, highlight=False)
+    bars = not browser and console.is_terminal and not ("-" in (publish or ()) and sys.stdout.isatty())
+    with Stream(
+        source,
+        size=wanted_size,
+        rate=rate,
+        loop=loop,
+        duration=duration,
+        publish=publish or (),
+        record=record,
+        sinks=[TerminalBars(console)] if bars else [],
+        dashboard=True,
+        host=host,
+        port=port,
+        token=token,
+        model=model,
+        method=method,
+        neutral=neutral,
+        max_faces=max_faces,
+    ) as stream:
+        _on_ending_signals(lambda *_: stream.stop())
+        url = stream.url or ""
+        say(f"Measuring {stream.name}. Dashboard: {url.partition('?')[0] + '?token=***' if token else url}")
+        if browser:
+            _open_browser(url)
+        # This process is ours: no collection may walk the libraries' objects, and no thread may hold a frame up long.
+        gc.freeze()
+        sys.setswitchinterval(0.0005)
+        for _ in stream:
+            pass
+
+
+def cameras() -> None:
+    """List the cameras, with the index and name that SOURCE takes."""
+    from liveau.sources.cameras import list_cameras
+
+    if not (devices := list_cameras()):
+        raise InputError("no camera found: plug one in")
+    for device in devices:
+        print(f"{device.index}  {device.name}")
+
+
+def _on_ending_signals(handler: Callable[..., object]) -> None:
+    for name in _ENDING_SIGNALS:
+        number = getattr(signal, name, None)
+        if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # as under nohup
+            signal.signal(number, handler)
+
+
+def _has_screen() -> bool:
+    if sys.platform in ("darwin", "win32"):
+        return "SSH_CONNECTION" not in os.environ
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def _open_browser(url: str) -> None:
+    """In a process apart: a browser may block, print into `--publish -`, or be ended by our Ctrl-C."""
+    command, nowhere = [sys.executable, "-I", "-m", "webbrowser", "-t", url], subprocess.DEVNULL
+    subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)

@@ -1,0 +1,1 @@
+"""Live results sent to other programs."""

@@ -1,0 +1,40 @@
+"""From an address to a running publisher. Each protocol's library is imported only when it is used."""
+
+import logging
+
+from liveau.sinks.publishers.address import Address
+from liveau.sinks.relay import Relay, Sink
+
+_log = logging.getLogger("liveau")
+
+
+def open_publisher(address: Address, units: tuple[str, ...], *, alone: bool = False) -> Sink:
+    """Its `write` never waits for a reader. `alone` says that results go nowhere else."""
+    publisher: Sink
+    shown = address.shown
+    if address.scheme == "-":
+        from liveau.sinks.publishers.stdout import StandardOutput
+
+        return Relay(StandardOutput(alone))
+    if address.scheme == "ws":
+        from liveau.sinks.access import Access
+        from liveau.sinks.websocket import WebSocketServer
+
+        (token, *_), origins = address.parameters.get("token", [""]), address.parameters.get("origin", [])
+        access = Access(address.host, token, [origin.rstrip("/") for origin in origins])
+        publisher = server = WebSocketServer(address.host, address.port, access)
+        shown = server.url(reveal=not token)
+    elif address.scheme == "osc":
+        from liveau.sinks.publishers.osc import OscPublisher
+
+        publisher = Relay(OscPublisher(address))
+    elif address.scheme == "lsl":
+        from liveau.sinks.publishers.lsl import LslPublisher
+
+        publisher = LslPublisher(address, units)
+    else:
+        from liveau.sinks.publishers.mqtt import MqttPublisher
+
+        publisher = Relay(MqttPublisher(address))
+    _log.info("Publishing to %s", shown)
+    return publisher

@@ -1,0 +1,76 @@
+import os
+import shutil
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from time import perf_counter, time
+
+import av
+import pytest
+
+import liveau
+from tests.conftest import require
+from tests.live.counterparts import FakeCameras, private_network
+
+
+def program(name):
+    found = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
+    require(found, f"{name} is not installed")
+    return found
+
+
+@pytest.fixture(scope="module")
+def loopback_only():
+    """For counterparts that discover peers or phone home."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(private_network())
+        except OSError as error:
+            require(False, f"this test needs a private network, which takes Linux, root and `ip`: {error}")
+        yield
+
+
+@pytest.fixture(scope="session")
+def camera_rack(tmp_path_factory, demo_frames):
+    require(sys.platform == "linux" and shutil.which("cc"), "the fake camera needs Linux and a C compiler")
+    return FakeCameras(tmp_path_factory.mktemp("cameras"), demo_frames[:15])
+
+
+@pytest.fixture
+def cameras(camera_rack):
+    """No camera is plugged in yet. Each shows a face at rest."""
+    camera_rack.unplug()
+    return camera_rack
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory, demo_frames):
+    """Two seconds at 30 fps: at rest, then a smile. A viewer can join it every third of a second."""
+    path = tmp_path_factory.mktemp("clip") / "clip.mp4"
+    with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
+        stream = container.add_stream("libx264", 30, {"preset": "ultrafast", "g": "10"}, width=320, height=240)
+        for picture in demo_frames[:60]:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.fixture(scope="session")
+def analyzer():
+    """Has compiled the kernels, so that no other process waits for them."""
+    analyzer = liveau.Analyzer()
+    analyzer.warm_up()
+    return analyzer
+
+
+@pytest.fixture(scope="session")
+def make_result(analyzer, demo_frames):
+    """Results as the loop makes them, of a smile."""
+    (face,) = analyzer.process(demo_frames[42], 0).faces
+
+    def make(frame, faces=1, age=0.0):
+        found = [replace(face, landmarks=replace(face.landmarks, track=track + 5)) for track in range(faces)]
+        moment = perf_counter() - age, time() - age, age
+        return liveau.LiveResult(frame, frame / 30, found, "made", analyzer.units, demo_frames[42], *moment)
+
+    return make

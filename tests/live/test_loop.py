@@ -1,0 +1,192 @@
+"""The feed's promises, and `liveau.stream`."""
+
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from itertools import islice
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+
+import liveau
+from liveau.sources.capture import DroppedError, Shot
+from liveau.sources.feed import Feed
+from liveau.urls import masked
+from tests.live.counterparts import eventually
+
+
+class Scripted:
+    name, can_wait = "scripted", False
+
+    def __init__(self, shots):
+        self.shots = shots
+
+
+class Collector:
+    def __init__(self):
+        self.frames, self.closed = [], False
+
+    def write(self, result):
+        self.frames.append(result.frame)
+
+    def close(self):
+        self.closed = True
+
+
+def shot(time):
+    return Shot(np.zeros((2, 2, 3), np.uint8), time, 0.0)
+
+
+def test_only_the_newest_frame_waits():
+    done = threading.Event()
+
+    def shots(stop):
+        yield from map(shot, range(10, 110))
+        done.set()
+
+    with closing(Feed(Scripted(shots))) as feed:
+        done.wait(60)
+        assert [(frame.number, frame.time) for frame, _ in feed.frames()] == [(99, 99)]
+
+
+def test_pauses_between_attempts_grow_to_a_limit_and_start_afresh():
+    pauses, works = [], iter([True, *[False] * 6, True, False])
+
+    def shots(stop):
+        stop.wait = pauses.append
+        if (working := next(works, None)) is not None:
+            yield from [shot(0)] * working
+            raise DroppedError("gone")
+
+    with closing(Feed(Scripted(shots))) as feed:
+        list(feed.frames())
+    assert pauses == [0.25, 0.5, 1, 2, 4, 4, 4, 0.25, 0.5]
+
+
+def test_duration_ends_a_source_that_has_gone_quiet():
+    def shots(stop):
+        yield shot(0)
+        stop.wait()
+
+    with closing(Feed(Scripted(shots))) as feed:
+        feed.wait(60)
+        assert len(list(feed.frames(0.2))) == 1
+
+
+def test_a_file_plays_to_its_end_into_every_sink(clip, tmp_path, analyzer):
+    collector = Collector()
+    results = list(liveau.stream(clip, sinks=[collector], record=tmp_path / "live.csv"))
+    assert (results[0].frame, results[-1].frame) == (0, 59)
+    assert [result.time for result in results] == pytest.approx([result.frame / 30 for result in results], abs=1e-5)
+    assert max(result.faces[0].intensities["AU12"] for result in results) > results[0].faces[0].intensities["AU12"] + 1
+    assert (collector.frames[-1], collector.closed) == (59, True)
+    table, batch = pd.read_csv(tmp_path / "live.csv"), liveau.annotate(clip)
+    assert list(table.columns) == list(batch.columns)
+    assert table.frame.tolist() == [result.frame for result in results]
+    (published,) = results[-1].message["faces"]
+    assert table.iloc[-1][list(published)].to_dict() == published
+    assert list(published) == list(table.columns[3:])
+
+
+def test_time_runs_on_through_a_loop_until_the_duration(clip, analyzer):
+    results = list(liveau.stream(clip, loop=True, duration=2.5))
+    assert 60 <= results[-1].frame < 75
+    assert [result.time for result in results] == pytest.approx([result.frame / 30 for result in results], abs=1e-4)
+
+
+def test_leaving_the_loop_closes_everything(clip, tmp_path, analyzer):
+    threads, collector = set(threading.enumerate()), Collector()
+    everything = {"sinks": [collector], "record": tmp_path / "live.parquet", "dashboard": True, "port": 0}
+    for count, _ in enumerate(liveau.stream(clip, loop=True, publish="ws://127.0.0.1:0", **everything), 1):
+        if count == 3:
+            break
+    assert len(pd.read_parquet(tmp_path / "live.parquet")) == 3
+    assert collector.closed
+    eventually(lambda: set(threading.enumerate()) <= threads)
+
+
+def test_a_stalled_sink_holds_up_nothing_and_a_failing_one_is_heard(clip, analyzer):
+    released = threading.Event()
+
+    class Stalled(Collector):
+        def write(self, result):
+            released.wait()
+            raise KeyError("my bug")
+
+    stream = liveau.stream(clip, loop=True, sinks=[stalled := Stalled()])
+    assert len(list(islice(stream, 10))) == 10
+    released.set()
+    with pytest.raises(KeyError, match="my bug"):
+        list(islice(stream, 300))
+    assert stalled.closed
+
+
+def test_a_damaged_file_keeps_its_good_frames(clip, tmp_path, analyzer):
+    (tmp_path / "cut.mp4").write_bytes(clip.read_bytes()[: clip.stat().st_size // 4])
+    with pytest.raises(liveau.InputError, match="cut short"):
+        list(liveau.stream(tmp_path / "cut.mp4", record=tmp_path / "live.csv"))
+    assert pd.read_csv(tmp_path / "live.csv").face.notna().all()
+
+
+def test_a_recording_replaces_nothing_and_a_failed_start_leaves_none(clip, tmp_path, analyzer):
+    (tmp_path / "old.csv").write_text("yesterday")
+    with pytest.raises(liveau.OutputError, match="exists"):
+        liveau.stream(clip, record=tmp_path / "old.csv")
+    (tmp_path / "bad.mp4").write_text("no video")
+    with pytest.raises(liveau.InputError, match=r"bad\.mp4"):
+        liveau.stream(tmp_path / "bad.mp4", record=tmp_path / "new.csv")
+    assert (tmp_path / "old.csv").read_text() == "yesterday"
+    assert not (tmp_path / "new.csv").exists()
+
+
+def test_set_neutral_does_what_the_same_picture_does_as_neutral(tmp_path, demo_frames, analyzer):
+    cv2.imwrite(str(photo := tmp_path / "me.png"), demo_frames[42])
+    given = liveau.Analyzer(neutral=photo).process(demo_frames[42]).faces[0].values[0]
+    with liveau.stream(photo, loop=True) as stream:
+        before = next(stream)
+        stream.set_neutral()
+        start = next(stream).time
+        after = next(result for result in stream if result.time > start + 1.5)
+    assert abs(after.faces[0].values[0] - given).max() < abs(before.faces[0].values[0] - given).max() / 4
+
+
+def test_a_covered_face_is_no_neutral_face(analyzer, make_result):
+    (face,) = make_result(0).faces
+    face.landmarks.visible = np.arange(478) < 200
+    assert analyzer.set_neutral([face]) == []
+
+
+def test_no_kernel_is_loaded_after_the_warm_up(analyzer):
+    script = """
+import liveau, numba.core.event
+from liveau.cli.demo import DEMO_CLIP
+from liveau.sources.files import read_frames
+analyzer = liveau.Analyzer()
+analyzer.warm_up()
+with numba.core.event.install_recorder("numba:compiler_lock") as loads:
+    for image, number, time in read_frames(DEMO_CLIP):
+        if number % 10 == 0:
+            image[300:] *= number < 200
+            result = analyzer.process(image, time / 10)
+            analyzer.set_neutral(result.faces * 2)
+        if number == 0:
+            assert (result.frame, result.faces[0].landmarks.track) == (0, 0)
+assert not loads.buffer
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("rtsp://ann:p@ss/w:rd@cam:554/1", "rtsp://ann:***@cam:554/1"),
+        ("ann:secret@broker", "ann:***@broker"),
+        ("http://cam/cgi?usr=ann&pwd=secret&size=2", "http://cam/cgi?usr=ann&pwd=***&size=2"),
+        ("rtsp://ann@cam:554/1", "rtsp://ann@cam:554/1"),
+    ],
+)
+def test_passwords_are_masked(url, shown):
+    assert masked(url) == shown

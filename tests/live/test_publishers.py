@@ -1,0 +1,179 @@
+"""Each publisher against its real counterpart, healthy, stalled and dead."""
+
+import gc
+import json
+import logging
+import signal
+import socket
+import weakref
+from contextlib import ExitStack, closing, contextmanager
+from queue import SimpleQueue
+
+import numpy as np
+import pytest
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+from pythonosc.dispatcher import Dispatcher
+from pythonosc.osc_server import BlockingOSCUDPServer
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from liveau import OutputError
+from liveau.sinks.publishers.address import parse_address
+from liveau.sinks.publishers.opening import open_publisher
+from liveau.sinks.schema import number_columns
+from tests.live.conftest import program
+from tests.live.counterparts import eventually, free_port, running
+
+
+@pytest.fixture
+def publisher(analyzer):
+    return lambda url: closing(open_publisher(parse_address(url), analyzer.units))
+
+
+def subscribed(server, count):
+    eventually(lambda: len(server._subscribers) == count)
+
+
+def test_websocket_subscribers_get_every_message_to_the_last(publisher, make_result):
+    with ExitStack() as longer:
+        with publisher("ws://127.0.0.1:0") as server:
+            client = longer.enter_context(connect(server.url(), proxy=None))
+            subscribed(server, 1)
+            for frame, faces in enumerate([1, 0, 2]):
+                server.write(make_result(frame, faces))
+        messages = [json.loads(text) for text in client]
+    assert [[face["face"] for face in message["faces"]] for message in messages] == [[5], [], [5, 6]]
+    assert list(messages[0]) == ["version", "source", "frame", "time", "captured", "delay", "size", "faces"]
+    assert (messages[2]["version"], messages[2]["frame"], messages[2]["size"]) == (1, 2, [640, 480])
+    assert type(messages[0]["faces"][0]["AU12_level"]) is int
+
+
+def test_stalled_and_dead_subscribers_cost_no_frames_and_no_memory(publisher, make_result):
+    alive = []
+    with (
+        publisher("ws://127.0.0.1:0") as server,
+        connect(server.url(), proxy=None) as healthy,
+        connect(server.url(), proxy=None, max_queue=1, close_timeout=0) as stalled,
+        connect(server.url(), proxy=None, close_timeout=0) as dead,
+    ):
+        subscribed(server, 3)
+        dead.socket.shutdown(socket.SHUT_RDWR)
+        for frame in range(600):
+            server.write(result := make_result(frame, faces=4))
+            alive.append(weakref.ref(result))
+            assert json.loads(healthy.recv(60))["frame"] == frame
+        subscribed(server, 2)
+        gc.collect()
+        assert sum(reference() is not None for reference in alive) < 10
+        caught_up = list(iter(lambda: json.loads(stalled.recv(60))["frame"], 599))
+        assert len(caught_up) < 300  # the rest were dropped, not stored
+
+
+def test_a_web_page_subscribes_only_if_it_is_named(publisher):
+    with publisher("ws://127.0.0.1:0?origin=http://localhost:5173") as server:
+        with connect(server.url(), origin="http://localhost:5173", proxy=None):
+            subscribed(server, 1)
+        with pytest.raises(InvalidStatus, match="403"), connect(server.url(), origin="http://localhost:80", proxy=None):
+            pass
+
+
+def test_osc(publisher, make_result):
+    got, dispatcher = {}, Dispatcher()
+    dispatcher.set_default_handler(lambda address, *values: got.update({address: values}))
+    with BlockingOSCUDPServer(("127.0.0.1", 0), dispatcher) as server:
+        server.timeout = 60
+        with publisher(f"osc://localhost:{server.server_address[1]}/stage") as osc:
+            osc.write(result := make_result(7, faces=2))
+        for _ in range(3):
+            server.handle_request()
+    face = result.faces[1]
+    assert got["/stage/1/AU12"] == pytest.approx(face.values[:, face.units.index("AU12")], abs=1e-3)
+    assert got["/stage/1/yaw"] == pytest.approx([face.landmarks.pose.yaw], abs=0.06)
+    assert [got[f"/stage/{name}"] for name in ("0/face", "1/face", "faces", "frame")] == [(5,), (6,), (2,), (7,)]
+
+
+def test_lsl_has_labelled_channels_and_the_moment_of_capture(loopback_only, publisher, make_result, analyzer):
+    import pylsl
+
+    with publisher("lsl://Face%20A?faces=2") as lsl:
+        first, second = (
+            pylsl.StreamInlet(pylsl.resolve_byprop("name", name, timeout=60)[0], recover=False)
+            for name in ("Face A", "Face A-1")
+        )
+        labels = first.info(60).get_channel_labels()
+        first.open_stream(60)
+        second.open_stream(60)
+        earliest, result, latest = pylsl.local_clock(), make_result(3, age=100), pylsl.local_clock()
+        lsl.write(result)
+        (sample, stamp), (nobody, _) = first.pull_sample(60), second.pull_sample(60)
+    assert labels == number_columns(analyzer.units)
+    assert sample[labels.index("AU12")] == pytest.approx(result.faces[0].intensities["AU12"], abs=1e-3)
+    assert earliest - 101 < stamp < latest - 99
+    assert nobody[:2] == [3, 0.1]
+    assert np.isnan(nobody[2:]).all()
+
+
+@pytest.fixture
+def broker(loopback_only):
+    port = free_port()
+    return port, lambda: running(program("mosquitto"), "-p", port, port=port)
+
+
+@contextmanager
+def mqtt_subscriber(port, topic):
+    frames, client = SimpleQueue(), Client(CallbackAPIVersion.VERSION2)
+    client.on_message = lambda _client, _data, message: frames.put(json.loads(message.payload)["frame"])
+    client.on_subscribe = lambda *_: frames.put("ready")
+    client.connect("127.0.0.1", port)
+    client.subscribe(topic)
+    client.loop_start()
+    assert frames.get(timeout=60) == "ready"
+    yield frames
+    client.disconnect()
+    client.loop_stop()
+
+
+def test_mqtt_outlives_a_restart_of_the_broker_and_sends_nothing_stale(broker, publisher, make_result, caplog):
+    caplog.set_level(logging.INFO, "liveau")
+    port, start = broker
+    with start() as first, publisher(f"mqtt://ann:s3cret@127.0.0.1:{port}/lab/face") as mqtt:
+        with mqtt_subscriber(port, "lab/face") as frames:
+            for frame in range(20):
+                mqtt.write(make_result(frame))
+                assert frames.get(timeout=60) == frame
+        first.kill()
+        eventually(lambda: "Lost the broker" in caplog.text)
+        for frame in range(20, 100):
+            mqtt.write(make_result(frame))
+        with start(), mqtt_subscriber(port, "lab/face") as frames:
+            eventually(lambda: "is back" in caplog.text)
+            mqtt.write(make_result(100))
+            assert frames.get(timeout=60) == 100
+    assert "s3cret" not in caplog.text
+
+
+def test_a_frozen_broker_costs_no_memory(broker, publisher, make_result):
+    port, start = broker
+    with start() as process, publisher(f"mqtt://127.0.0.1:{port}") as mqtt:
+        process.send_signal(signal.SIGSTOP)
+        result = make_result(0)
+        result.json = "x" * 2**20  # soon fills the system's buffers
+        for _ in range(100):
+            mqtt.write(result)
+            eventually(lambda: not mqtt._backlog or mqtt._sink._client._out_packet)
+        assert len(mqtt._sink._client._out_packet) <= 1
+        assert len(mqtt._backlog) in range(1, 5)
+        process.kill()
+
+
+def test_a_publisher_that_cannot_start_says_why(loopback_only, publisher, tmp_path):
+    port = free_port()
+    with pytest.raises(OutputError, match=r"ann:\*\*\*@.*Connection refused"):
+        publisher(f"mqtt://ann:s3cret@127.0.0.1:{port}")
+    (tmp_path / "closed.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous false\n")
+    with running(program("mosquitto"), "-c", tmp_path / "closed.conf", port=port):
+        with pytest.raises(OutputError, match="Not authorized"):
+            publisher(f"mqtt://127.0.0.1:{port}")
+        with pytest.raises(OutputError, match="already in use"):
+            publisher(f"ws://127.0.0.1:{port}")
