@@ -39,3 +39,16 @@ def carphone():
 def demo_frames():
     """The synthetic demo clip at 30 fps. Frame 0 is neutral, 42 smiles, 95 is surprised. Copy before changing one."""
     return [frame.image for frame in read_frames(DEMO_CLIP)]
+
+
+@pytest.fixture(scope="session")
+def actor(data):
+    """A portrait that the ICT rig can move."""
+    from tools.faces.actor import Actor
+    from tools.faces.portraits import PortraitReader
+    from tools.faces.puppet import Puppet
+    from tools.pretrain.sittings import open_studio
+
+    studio = open_studio(data)
+    puppet = Puppet(studio.head, PortraitReader().read(data / "portraits" / "neutral" / "london_002.jpg"))
+    return Actor(puppet, studio.rigs.published("ict"), studio.gestures)

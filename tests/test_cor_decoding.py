@@ -40,9 +40,24 @@ def test_decoding_equals_brute_force(edge_count, gamma, largest_theta):
     assert (levels != [unary.argmax(axis=1) for unary, _ in tables]).any(), "the edges never mattered"
 
 
+def test_decoding_around_the_expectation_equals_brute_force():
+    model, features, variances = random_problem(1, 4, 5, 25, level_count=5)
+    levels, proven = decode(model._replace(level_sd=0.4), features, variances)
+    # The same score, written as a COR model whose features are the expectations.
+    halfway = np.tile(np.arange(4) + 0.5, (4, 1))
+    restated = CorParameters(
+        np.eye(4) / 0.4, halfway / 0.4, model.edges, model.theta, model.gamma, np.zeros(4), np.eye(4)
+    )
+    assert proven.all()
+    for found, *row in zip(levels, features, variances, strict=True):
+        expectations = reference.marginals(model, *row) @ np.arange(5)
+        tables = reference.score_tables(restated, expectations, np.zeros(4))
+        np.testing.assert_array_equal(found, reference.brute_force(*tables, model.edges))
+    assert (levels != decode(model, features, variances)[0]).any()
+
+
 @pytest.mark.parametrize(("unit_count", "edge_count"), [(21, 40), (12, 66)])
 def test_decoding_equals_toulbar2(unit_count, edge_count):
-    pytest.importorskip("pytoulbar2")
     model, features, variances = random_problem(0, unit_count, edge_count, 2)
     levels, proven = decode(model, features, variances)
     assert proven.all()

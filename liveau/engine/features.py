@@ -39,16 +39,12 @@ class Neutral:
     """What is known of one person's neutral face: running sums, one array per region."""
 
     pools: list[Floats]
+    totals: list[Floats]
     given: bool = False  # the user called these frames neutral
 
     def add(self, views: Sequence[RegionView]) -> None:
-        for view, pools in zip(views, self.pools, strict=True):
-            add_to_pools(view.encoded, view.hidden_shares, pools)
-
-    def distance(self, other: "Neutral") -> float:
-        """How unlike two people's neutral faces are, over the regions known of both."""
-        pairs = [(a, b) for a, b in zip(self.pools, other.pools, strict=True) if a[0, 0] > 0 and b[0, 0] > 0]
-        return float(np.mean([((a / a[:, :1] - b / b[:, :1]) ** 2).mean() for a, b in pairs] or [np.inf]))
+        for view, pools, totals in zip(views, self.pools, self.totals, strict=True):
+            add_to_pools(view.encoded, view.hidden_shares, pools, totals)
 
 
 class FeatureTransform:
@@ -57,7 +53,17 @@ class FeatureTransform:
         self.feature_count = sum(len(region.shape.evidence) for region in regions)
 
     def unknown_neutral(self) -> Neutral:
-        return Neutral([np.zeros(region.network.pool_shape) for region in self.regions])
+        pools = [np.zeros(network.pool_shape) for _, network in self.regions]
+        return Neutral(pools, [np.zeros(1 + shape.input_count) for shape, _ in self.regions])
+
+    def distance(self, first: Neutral, second: Neutral) -> float:
+        """How unlike two people's shapes are, over the regions known of both."""
+        squares = [
+            np.mean(((a[1:] / a[0] - b[1:] / b[0]) @ network.likeness) ** 2)
+            for (_, network), a, b in zip(self.regions, first.totals, second.totals, strict=True)
+            if a[0] > 0 and b[0] > 0
+        ]
+        return float(np.mean(squares or [np.inf]))
 
     def view(self, points: Singles, visible: Flags) -> list[RegionView]:
         """`points` is (N, 478, 3) and `visible` (N, 478). Hidden points are never read."""
@@ -73,7 +79,7 @@ class FeatureTransform:
         for (_, network), view, pools in zip(self.regions, views, neutral.pools, strict=True):
             part = np.empty((3, *view.variances.shape))
             part[1], part[2] = view.variances, 1 - view.hidden_shares
-            read(*network[3:], view.encoded, view.hidden_shares, pools, neutral.given, part[0], part[1])
+            read(*network[3:6], view.encoded, view.hidden_shares, pools, neutral.given, part[0], part[1])
             parts.append(part)
         joined = np.concatenate(parts, axis=2)
         return Evidence(joined[0], joined[1], joined[2])

@@ -13,6 +13,7 @@ from liveau.engine import cor, region, shape, tree
 from liveau.engine.archive import check_array, open_archive, write_archive
 from liveau.engine.features import FeatureTransform, Region
 from liveau.engine.model import Fusion, Model
+from liveau.units import LEVEL_COUNT
 
 PRETRAINED = Path(__file__).parents[1] / "models" / "pretrained.liveau"
 _KIND, _VERSION = "model", 1
@@ -64,6 +65,8 @@ def _validate(model: Model) -> None:
         raise ValueError("its units must be distinct names like AU12")
     cor.validate(model.cor, features, units)
     tree.validate(model.tree, features, units)
+    if not model.cor.thresholds.shape[1] + 1 == model.tree.label_tables.shape[2] <= LEVEL_COUNT:
+        raise ValueError(f"COR and the tree must have the same levels, {LEVEL_COUNT} at most")
     check_array("fusion cor_shares", fusion.cor_shares, np.float64, units)
     check_array("fusion sd_scales", fusion.sd_scales, np.float64, len(METHODS), units)
     check_array("fusion home_features", fusion.home_features, np.int64, units)

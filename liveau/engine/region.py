@@ -33,6 +33,7 @@ class RegionNetwork(NamedTuple):
     reader_first: Singles  # inputs, summary, pooled, pooled less the frame's own, whether given -> hidden
     reader_second: Singles
     reader_last: Singles  # -> features, then their log variances
+    likeness: Singles  # inputs -> what differs between people and stays put within one; it has no bias
 
     @property
     def pool_shape(self) -> tuple[int, int]:
@@ -51,6 +52,7 @@ def validate(network: RegionNetwork, input_count: int, feature_count: int) -> No
         "proposer": (known + 1, pools * max(width, 1)),
         "reader_first": (known + 2 * pools * (width - 1) + 2, None),
         "reader_second": (network.reader_first.shape[1] + 1, None),
+        "likeness": (input_count, None),
         "reader_last": (network.reader_second.shape[1] + 1, 2 * feature_count),
     }
     for name, layer in network._asdict().items():
@@ -102,8 +104,11 @@ def _encode(first: Singles, second: Singles, proposer: Singles, inputs: Singles,
 
 
 @kernel
-def add_to_pools(encoded: Singles, hidden_shares: Singles, pools: Floats) -> None:
-    """Let these faces vote on the neutral face, each as far as it is visible and looks neutral."""
+def add_to_pools(encoded: Singles, hidden_shares: Singles, pools: Floats, totals: Floats) -> None:
+    """Let these faces vote on the neutral face, each as far as it is visible and looks neutral.
+
+    `totals` gains their weight, then their weighted inputs, by visibility alone.
+    """
     width = pools.shape[1]
     for face in range(len(encoded)):
         least_hidden, mean_hidden = 1.0, 0.0
@@ -111,10 +116,14 @@ def add_to_pools(encoded: Singles, hidden_shares: Singles, pools: Floats) -> Non
             least_hidden, mean_hidden = min(least_hidden, share), mean_hidden + share / hidden_shares.shape[1]
         if 1 - least_hidden < SEEN_THRESHOLD:
             continue
+        clarity = math.exp(-HIDDEN_PENALTY * mean_hidden)
+        totals[0] += clarity
+        for i in range(1, len(totals)):
+            totals[i] += clarity * encoded[face, i - 1]
         for pool in range(POOL_COUNT):
             start = encoded.shape[1] - (POOL_COUNT - pool) * width
             score = SCORE_LIMIT * math.tanh(encoded[face, start] / SCORE_LIMIT)
-            weight = math.exp(score - HIDDEN_PENALTY * mean_hidden)
+            weight = clarity * math.exp(score)
             pools[pool, 0] += weight
             for i in range(1, width):
                 pools[pool, i] += weight * encoded[face, start + i]

@@ -169,6 +169,8 @@ def _condition(
                 for b in range(np.uint64(a & -4), np.uint64(count)):  # unsigned, so that the loop vectorises
                     system[a, b] -= x * row[0, b] + y * row[1, b] + z * row[2, b]
     for a in range(count):
+        for feature in range(feature_count):  # count only what hiding adds to the whole region's variance
+            variances[feature] -= readout[a, feature] ** 2 / (gram[a, a] + prior_precision[a])
         pivot = system[a, a] = max(system[a, a], prior_precision[a])
         for below in range(a + 1, count):
             factor, source, target = system[a, below] / pivot, system[a], system[below]
@@ -181,3 +183,5 @@ def _condition(
         for b in range(a + 1, count):
             remainder -= system[a, b] * code[b]
         code[a] = remainder / system[a, a]
+    for feature in range(feature_count):
+        variances[feature] = max(variances[feature], 0.0)

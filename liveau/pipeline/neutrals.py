@@ -27,7 +27,7 @@ class Neutrals:
         if (given := self._given) is None:
             return self.learned(track)
         rivals = self._companions.get(track)
-        if rivals and min(rivals, key=lambda rival: (given.distance(self.learned(rival)), rival)) != track:
+        if rivals and min(rivals, key=lambda rival: (self._transform.distance(given, self.learned(rival)), rival)) != track:
             return self.learned(track)
         return given
 

@@ -13,8 +13,11 @@ from liveau.vision.window import Window
 MEMORY = 60.0  # seconds for which someone who left keeps their number
 _MOST_REMEMBERED = 256
 # A match needs this much: the cosine between descriptors, plus what its place and time add.
-_SAME_PERSON = 0.6
-_FOLLOWED_BONUS, _SAME_PLACE_BONUS, _SAME_PLACE_SECONDS = 0.45, 0.3, 2.0
+_SAME_PERSON = 0.72
+_SAME_PLACE_BONUS, _SAME_PLACE_SECONDS = 0.25, 2.0
+# A followed face gets a little, and more for what explains a change of look: covering, uncovering and moving.
+_FOLLOWED_BONUS, _PER_COVERED, _PER_CHANGE_OF_COVER, _PER_MOVEMENT = 0.04, 0.5, 3.0, 2.0
+_STAYING_LEAD = 0.3  # over other tracks that would match too
 _LEARNING_FRAMES = 50
 
 
@@ -47,10 +50,10 @@ class Identities:
         self.tracks: list[Track] = []
         self._count = 0
 
-    def assign(self, sightings: Sequence[Sighting], time: float) -> list[Track]:
+    def assign(self, sightings: Sequence[Sighting], time: float, new_shot: bool) -> list[Track]:
         """One track per sighting, best matches first. Whoever matches nobody gets a new number."""
         self.tracks = [track for track in self.tracks[-_MOST_REMEMBERED:] if abs(time - track.time) <= MEMORY]
-        scored = [(_score(track, sighting, time), track, sighting) for track in self.tracks for sighting in sightings]
+        scored = [(_score(track, seen, time, new_shot), track, seen) for track in self.tracks for seen in sightings]
         matched: dict[Sighting, Track] = {}
         for score, track, sighting in sorted(scored, key=lambda entry: -entry[0]):
             if score >= _SAME_PERSON and sighting not in matched and track not in matched.values():
@@ -73,9 +76,17 @@ def remember(track: Track, sighting: Sighting, time: float) -> None:
     track.last, track.time = sighting, time
 
 
-def _score(track: Track, sighting: Sighting, time: float) -> float:
-    if sighting.origin is track:  # a hand or a turn changes the look gradually; another person changes it at once
-        return max(track.likeness(sighting), float(sighting.descriptor @ track.last.descriptor)) + _FOLLOWED_BONUS
+def _score(track: Track, sighting: Sighting, time: float, new_shot: bool) -> float:
+    if sighting.origin is track:
+        last = track.last
+        score = max(track.likeness(sighting), float(sighting.descriptor @ last.descriptor)) + _FOLLOWED_BONUS
+        if score < _SAME_PERSON:
+            score += _PER_COVERED * float(sighting.covered.mean())
+            score += _PER_CHANGE_OF_COVER * float(np.abs(sighting.covered - last.covered).mean())
+            score += _PER_MOVEMENT * last.fit.window.offset(sighting.fit.window)
+        return score + _STAYING_LEAD * (score >= _SAME_PERSON)
+    if new_shot:  # a place in one shot says nothing about the next
+        return track.likeness(sighting)
     return _return_score(track.likeness(sighting), time - track.time, track.last.fit.window, sighting.fit.window)
 
 

@@ -58,7 +58,7 @@ class Mesh:
         width, height = right - left, bottom - top
         following = Window((left + right) / 2, (top + bottom) / 2, WINDOW_MARGIN * max(width, height), angle)
         confidence = 0.5 + 0.5 * math.tanh(trunk.outputs["presence"].item() / 2)
-        return MeshFit(points, confidence, Box(left, top, width, height), following)
+        return MeshFit(points, confidence, Box(left, top, width, height), following.snapped())
 
 
 @kernel

@@ -16,19 +16,21 @@ _LONGEST_STEP = 0.5  # seconds
 
 
 class Scene:
-    """After `advance`, `cut` says that the frame does not follow from the last, and `frozen` that it is the same."""
+    """After `advance`: `frozen` if the picture is the same as the last, `new_shot` if it is quite another, and `cut`
+    if it is a new shot or follows a gap in time.
+    """
 
     def __init__(self) -> None:
         self._thumbnail = self._marked = np.zeros((_HEIGHT, _WIDTH, 3), np.uint8)
         self._time = -math.inf
         self.size = 0, 0
-        self.cut = self.frozen = False
+        self.cut = self.new_shot = self.frozen = False
 
     def advance(self, image: Image, time: float) -> None:
         thumbnail = np.asarray(cv2.resize(image, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_LINEAR), np.uint8)
         change, size = cv2.absdiff(thumbnail, self._thumbnail), (image.shape[1], image.shape[0])
-        follows = size == self.size and 0 <= time - self._time <= _LONGEST_STEP
-        self.cut = not follows or bool(np.count_nonzero(change > _CHANGED) > _CUT_SHARE * change.size)
+        self.new_shot = size != self.size or bool(np.count_nonzero(change > _CHANGED) > _CUT_SHARE * change.size)
+        self.cut = self.new_shot or not 0 <= time - self._time <= _LONGEST_STEP
         self.frozen = size == self.size and not np.count_nonzero(change)
         self._thumbnail, self._time, self.size = thumbnail, time, size
 

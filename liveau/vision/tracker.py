@@ -6,7 +6,7 @@ from liveau.records import Image, Landmarks
 from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
 from liveau.vision.geometry import find_pose
 from liveau.vision.identity import Identities, Sighting, Track, remember
-from liveau.vision.mesh import Mesh
+from liveau.vision.mesh import Mesh, MeshFit
 from liveau.vision.scene import Scene
 from liveau.vision.search import Search
 from liveau.vision.window import Window
@@ -15,6 +15,8 @@ _LEAST_CONFIDENCE = 0.5
 _SMALLEST_WINDOW = 20.0  # pixels
 # Offsets between windows: beyond the first the mesh looks again, and within the second two are on one face.
 _OFF_CENTRE, SAME_FACE = 0.1, 0.25
+_PART_OF_FACE = 0.6  # of a face's size
+_MOST_COVERED_NEWCOMER = 0.65  # patterns that fool the detectors mostly look like faces covered all over
 _LOOK_FOR_LOST = 1.0  # seconds
 # A point is hidden once it is more likely covered than not, and returns only when it is clearly free.
 _BECOMES_COVERED, _STAYS_COVERED = 0.5, 0.3
@@ -45,7 +47,7 @@ class Tracker:
         self.crowded &= not scene.cut
         sightings = self._follow(image)
         self._add_newcomers(image, time, sightings)
-        self.followed = self._identities.assign(sightings, time)
+        self.followed = self._identities.assign(sightings, time, scene.new_shot)
         faces = []
         for track, sighting in zip(self.followed, sightings, strict=True):
             continuous = sighting.origin is track
@@ -86,7 +88,8 @@ class Tracker:
             if _taken(window, sightings):
                 continue
             found = self._look(image, window, None, settled=False)
-            if found and not _taken(found.fit.window, sightings):
+            if found and found.covered.mean() < _MOST_COVERED_NEWCOMER and not _taken(found.fit.window, sightings):
+                sightings[:] = [known for known in sightings if not _is_part_of(known.fit.window, found.fit)]
                 if len(sightings) == self._max_faces:
                     self.crowded = True
                     return
@@ -105,4 +108,11 @@ class Tracker:
 
 
 def _taken(window: Window, sightings: list[Sighting]) -> bool:
-    return any(window.offset(sighting.fit.window) < SAME_FACE for sighting in sightings)
+    return any(window.offset(s.fit.window) < SAME_FACE or _is_part_of(window, s.fit) for s in sightings)
+
+
+def _is_part_of(window: Window, face: MeshFit) -> bool:
+    """Seen from close by, an eye or an ear can pass for a face."""
+    box = face.box
+    inside = 0 < window.x - box.x < box.width and 0 < window.y - box.y < box.height
+    return inside and window.side < _PART_OF_FACE * face.window.side

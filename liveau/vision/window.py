@@ -11,6 +11,7 @@ from liveau.records import Floats, Image, Singles
 
 # Bilinear sampling aliases once it skips pixels, so a window this many times the crop's size is halved first.
 _LARGEST_STEP = 2.0
+_GRID_BITS, _ANGLE_STEP = 11, 1 / 512
 
 
 class Window(NamedTuple):
@@ -26,6 +27,12 @@ class Window(NamedTuple):
         step = self.side / size
         cos, sin, half = step * math.cos(self.angle), step * math.sin(self.angle), size / 2
         return np.array([[cos, -sin, self.x - half * (cos - sin)], [sin, cos, self.y - half * (sin + cos)]])
+
+    def snapped(self) -> "Window":
+        """On a fine grid. Tracking then forgets where it began: a part of a video gets the whole video's landmarks."""
+        step = 2.0 ** (math.frexp(self.side)[1] - _GRID_BITS)
+        x, y, side = (round(length / step) * step for length in self[:3])
+        return Window(x, y, side, round(self.angle / _ANGLE_STEP) * _ANGLE_STEP)
 
     def offset(self, other: "Window") -> float:
         """How far the other is from this one in place and size, as a share of the larger side."""

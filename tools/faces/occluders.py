@@ -175,11 +175,27 @@ def glasses(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
 
 
 def patch(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
-    """Any outline, filled with skin, a pattern, or a piece of the photo's neck, hair and clothes."""
+    """Any outline, with any filling."""
     across, down = _turned(*_target(random), random.normal(0, 0.9))
     wide, tall, power = random.uniform(2.5, 9), random.uniform(1.5, 5), random.uniform(1.5, 6)
     reach = (np.abs(across / wide) ** power + np.abs(down / tall) ** power) ** (1 / power)
     alpha = _edge((1 - reach) * tall + random.uniform(0, 0.7) * _noise(random, 10))
+    return _filled(alpha, random, wardrobe)
+
+
+def worn(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
+    """Something that stays over the mouth or over the eyes: a mask, sunglasses, a resting hand or a wide band."""
+    if (kind := random.random()) < 0.45:
+        return (face_mask if kind < 0.18 else sunglasses if kind < 0.33 else hand)(random, wardrobe)
+    over_mouth = random.random() < 0.55
+    across, down = _turned(random.normal(0, 0.5), random.normal(5 if over_mouth else -4.6, 0.5), random.normal(0, 0.08))
+    wide, tall = random.uniform(5, 9), random.uniform(2.3, 4) if over_mouth else random.uniform(1.8, 3.2)
+    reach = (np.abs(across / wide) ** 6 + np.abs(down / tall) ** 6) ** (1 / 6)
+    return _filled(_edge((1 - reach) * tall + random.uniform(0, 0.3) * _noise(random, 10)), random, wardrobe)
+
+
+def _filled(alpha: Singles, random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
+    """With skin, a pattern, or a piece of the photo's neck, hair and clothes."""
     kind = random.random()
     if kind < 0.3:
         side = len(wardrobe.photo)

@@ -53,7 +53,7 @@ class AppearanceNetwork(nn.Module):
 
 
 def train_appearance(
-    files: list[Path], mean_points: Floats, face: MeanFace, steps: int, seed: int, target: Path
+    files: list[tuple[int, Path]], mean_points: Floats, face: MeanFace, steps: int, seed: int, target: Path
 ) -> None:
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
@@ -78,9 +78,9 @@ def train_appearance(
     onnx.save(model, target)
 
 
-def _load(files: list[Path]) -> tuple[Tensor, Tensor, Tensor]:
+def _load(files: list[tuple[int, Path]]) -> tuple[Tensor, Tensor, Tensor]:
     features, covered, people = [], [], []
-    for person, file in enumerate(files):
+    for person, file in files:
         with np.load(file) as stored:
             features.append(stored["anchors"])
             stride = len(stored["origin"]) // len(features[-1])

@@ -1,4 +1,4 @@
-"""Sittings passed through the real landmarker, so that its errors are learned too. One file per person."""
+"""Sittings passed through the real landmarker, so that its errors are learned too. One file per person and series."""
 
 import math
 import zlib
@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from liveau.files import written_whole
 from liveau.records import POINT_COUNT, Singles
 from liveau.vision.anchors import ANCHOR_CHANNELS, ANCHORS, read_anchors
 from liveau.vision.mesh import WINDOW_MARGIN, Mesh
 from liveau.vision.window import Window
 from tools.faces.portraits import Person, list_people
-from tools.pretrain.sittings import open_studio
+from tools.pretrain.sittings import SERIES, open_studio
 from tools.pretrain.workers import run_jobs
 
 # Every fourth sitting is for the visibility estimator too: it has more occluders, and keeps its anchor features.
@@ -19,30 +20,34 @@ VISIBILITY_STRIDE = 4
 _OCCLUDED_SHARES = 0.6, 0.1
 
 
-def render_corpus(data: Path, folder: Path, sittings: int, seed: int) -> None:
-    """Render whoever has no file in `folder` yet. Most portraits are of white people, so the others sit more often."""
-    folder.mkdir(parents=True, exist_ok=True)
-    jobs = []
-    for person in list_people(data):
-        count = VISIBILITY_STRIDE * math.ceil(
-            sittings * (1 if person.ethnic_group == "white" else 1.6) / VISIBILITY_STRIDE
-        )
-        if not (target := folder / f"{person.name}.npz").exists():
-            jobs.append((data, person, count, seed, target))
+def corpus_files(folder: Path, person: Person) -> list[Path]:
+    return [folder / series.name / f"{person.name}.npz" for series in SERIES]
+
+
+def render_corpus(data: Path, folder: Path, seed: int) -> None:
+    """Render the files that `folder` lacks."""
+    jobs = [
+        (data, person, number, seed, target)
+        for person in list_people(data)
+        for number, target in enumerate(corpus_files(folder, person))
+        if not target.exists()
+    ]
     run_jobs("Rendering sittings", _render_person, jobs)
 
 
-def _render_person(data: Path, person: Person, sittings: int, seed: int, target: Path) -> None:
-    """Arrays are (sittings, frames, ...), except `origin`."""
-    studio = open_studio(data)
-    random = np.random.default_rng([seed, zlib.crc32(person.name.encode())])
+def _render_person(data: Path, person: Person, series_number: int, seed: int, target: Path) -> None:
+    """Arrays are (sittings, frames, ...), except `origin`. Most portraits are of white people, so others sit more."""
+    studio, series = open_studio(data), SERIES[series_number]
+    wanted = series.sittings * (1 if person.ethnic_group == "white" else 1.6)
+    sittings = VISIBILITY_STRIDE * math.ceil(wanted / VISIBILITY_STRIDE)
+    random = np.random.default_rng([seed, zlib.crc32(person.name.encode()), 2 * series_number])
     likenesses = [studio.likeness(person, mirrored=mirrored) for mirrored in (False, True)]
     mesh, origins = Mesh(), []
     columns: dict[str, list[list[np.ndarray]]] = {}
     for number in range(sittings):
         for_visibility = number % VISIBILITY_STRIDE == 0
         likeness = likenesses[random.integers(2)]
-        origin, moments = studio.sitting(likeness, _OCCLUDED_SHARES[not for_visibility], random)
+        origin, moments = studio.sitting(likeness, series, _OCCLUDED_SHARES[not for_visibility], random)
         origins.append(origin)
         rows = []
         for moment, cover in moments:
@@ -62,9 +67,8 @@ def _render_person(data: Path, person: Person, sittings: int, seed: int, target:
             rows.append(row)
         for name in rows[0]:
             columns.setdefault(name, []).append([row[name] for row in rows])
-    partial = target.with_suffix(".partial.npz")
-    np.savez(partial, origin=np.array(origins), **{name: np.array(values) for name, values in columns.items()})
-    partial.replace(target)
+    with written_whole(target) as unfinished, unfinished.open("wb") as file:
+        np.savez(file, origin=np.array(origins), **{name: np.array(values) for name, values in columns.items()})
 
 
 def _tracking_window(marks: Singles, random: np.random.Generator) -> Window:

@@ -1,5 +1,6 @@
 """The corpus in memory, with the visibility that training assumes."""
 
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -36,12 +37,12 @@ class Examples(NamedTuple):
         return self.low[..., columns], self.high[..., columns]
 
 
-def load_examples(files: dict[int, Path], mean_points: Floats, face: MeanFace, seed: int) -> Examples:
-    """`files` by person number."""
+def load_examples(files: list[tuple[int, Path]], mean_points: Floats, face: MeanFace, seed: int) -> Examples:
+    """`files` come with their person's number."""
     spread = anchor_weights(mean_points)
     parts = []
-    for person, file in files.items():
-        random = np.random.default_rng([seed, person])
+    for person, file in files:
+        random = np.random.default_rng([seed, person, zlib.crc32(file.parent.name.encode())])
         with np.load(file) as stored:
             points, covered, origin = stored["points"], stored["covered"], stored["origin"]
             usable = (stored["confidence"] > 0.5) & (stored["miss"] < _LARGEST_MISS)

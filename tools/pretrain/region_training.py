@@ -14,19 +14,21 @@ from liveau.engine.region import (
     RegionNetwork,
 )
 from liveau.engine.shape import VIEW_COUNT, describe
-from liveau.records import POINT_COUNT, Floats
+from liveau.records import POINT_COUNT, Floats, Singles
 from liveau.units import SEEN_THRESHOLD
 from tools.pretrain.examples import Examples
 from tools.pretrain.optimiser import Descent
 from tools.pretrain.pooling import draw_pools
-from tools.pretrain.regions import MODE_COUNT, RegionPlan, fit_shape
+from tools.pretrain.regions import MODE_COUNT, RegionPlan, fit_likeness, fit_shape
 
 _ENCODER_WIDTHS, _READER_WIDTHS, _PROPOSAL_WIDTH = (160, 96), (192, 96), 15
 _SITTINGS_PER_STEP = 24
 _SHAPE_FACES = 30_000
 _VIEW_GAIN = 4.0  # brings the view's spread near the code's
-# Noise on the shape code, shared by a sitting and of each frame. It stands for faces unlike any portrait.
-_PERSON_NOISE, _FRAME_NOISE = 0.25, 0.1
+# Noise on the shape code. A sitting's stands for people unlike any portrait, and makes the reader lean on the pooled
+# neutral face; photos have none to lean on, so they get less.
+_PERSON_NOISE, _PHOTO_NOISE, _FRAME_NOISE = 0.5, 0.2, 0.03
+_EASY_FRAME_BIAS = 0.25  # the power of the precision by which a frame is weighted
 _LEARNING_RATE, _DECAY = 3e-3, 0.1
 
 
@@ -60,14 +62,13 @@ class TrainableRegion(nn.Module):
         joined = torch.cat([known, pooled.flatten(2), (pooled - own).flatten(2), given[..., None]], -1)
         return self.reader_last(self.reader_second(self.reader_first(joined).relu()).relu()).chunk(2, -1)
 
-    def export(self) -> RegionNetwork:
+    def export(self, likeness: Singles) -> RegionNetwork:
         layers = {}
-        for name in RegionNetwork._fields:
-            layer = getattr(self, name)
+        for name, layer in self.named_children():
             layers[name] = torch.cat([layer.weight.T, layer.bias[None]]).detach().numpy().copy()
         for name in ("encoder_first", "proposer", "reader_first"):
             layers[name][: len(self.gains)] *= self.gains.numpy()[:, None]
-        return RegionNetwork(**layers)
+        return RegionNetwork(**layers, likeness=likeness)
 
 
 def train_region(plan: RegionPlan, examples: Examples, mean_points: Floats, steps: int, seed: int) -> Region:
@@ -87,14 +88,17 @@ def train_region(plan: RegionPlan, examples: Examples, mean_points: Floats, step
     descent = Descent(network, steps, _LEARNING_RATE, _DECAY)
     for _ in range(steps):
         batch = random.integers(len(inputs), size=_SITTINGS_PER_STEP)
-        pool_weights, given = map(torch.from_numpy, draw_pools(low[batch], seen[batch].all(-1).numpy(), random))
+        pool_weights, given, alone = map(torch.from_numpy, draw_pools(low[batch], seen[batch].all(-1).numpy(), random))
         noisy = inputs[batch]
-        noisy[..., :MODE_COUNT] += _PERSON_NOISE * torch.randn(len(batch), 1, MODE_COUNT)
+        strangeness = torch.where(alone, _PHOTO_NOISE, _PERSON_NOISE) * (0.4 * torch.randn(alone.shape)).exp()
+        noisy[..., :MODE_COUNT] += strangeness * torch.randn(len(batch), 1, MODE_COUNT)
         noisy[..., :MODE_COUNT] += _FRAME_NOISE * torch.randn(*noisy.shape[:2], MODE_COUNT)
         features, log_variances = network(noisy, pool_weights, given.float())
         squares = (features - features.detach().clamp(floors[batch], ceilings[batch])) ** 2
         variances = log_variances.clamp(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT).exp() + known_variances[batch] + 0.01
-        # The variance is learned beside the mean, so that hard frames cannot buy their way out of being fitted.
-        loss = squares + 0.03 * (squares.detach() / variances + variances.log())
+        # The variance is learned beside the mean: under a plain likelihood, hard frames would go unfitted.
+        loss = squares * (variances.detach() + 0.1) ** -_EASY_FRAME_BIAS + 0.03 * (
+            squares.detach() / variances + variances.log()
+        )
         descent.step((loss * seen[batch]).mean())
-    return Region(shape, network.export())
+    return Region(shape, network.export(fit_likeness(inputs.numpy(), examples.clear)))

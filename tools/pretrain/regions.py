@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
 
 from liveau.engine.shape import MISALIGNMENT_COUNT, ShapeModel, describe
-from liveau.records import POINT_COUNT, Floats, Singles
+from liveau.records import POINT_COUNT, Flags, Floats, Singles
 from tools.pretrain.mean_face import aligned_to
 
-MODE_COUNT = 57  # with the misalignment, a multiple of the vector width
+_LIKENESS_COUNT = 24
+MODE_COUNT = 89  # with the misalignment, a multiple of the vector width
 
 # Landmarks on the picture's left, each followed by its mirror image.
 _LIDS = [33, 263, 7, 249, 163, 390, 144, 373, 145, 374, 153, 380, 154, 381, 155, 382, 133, 362, 246, 466, 161, 388,
@@ -96,3 +98,13 @@ def fit_shape(plan: RegionPlan, mean_points: Floats, faces: Singles, labels: Flo
     codes = describe(shape, faces, np.ones((len(faces), POINT_COUNT), bool))[0][:, :MODE_COUNT]
     shape.readout[:MODE_COUNT] = np.linalg.lstsq(codes - codes.mean(0), labels - labels.mean(0), rcond=None)[0]
     return shape
+
+
+def fit_likeness(inputs: Singles, clear: Flags) -> Singles:
+    """Fisher's discriminant of the shape codes in (sittings, frames, inputs), with each sitting as a person."""
+    usable = clear.sum(1) > 1
+    codes, clear = inputs[usable, :, :MODE_COUNT], clear[usable]
+    means = (codes * clear[..., None]).sum(1) / clear.sum(1, keepdims=True)
+    within = np.cov((codes - means[:, None])[clear].T) + 0.02 * np.eye(MODE_COUNT)  # another day, another camera
+    directions = eigh(np.cov(means.T), within)[1][:, -_LIKENESS_COUNT:]
+    return np.pad(directions, [(0, inputs.shape[2] - MODE_COUNT), (0, 0)]).astype(np.float32, order="C")

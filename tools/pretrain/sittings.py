@@ -37,6 +37,18 @@ class Moment(NamedTuple):
     high: Floats
 
 
+class Series(NamedTuple):
+    """A batch of sittings per person. `worn_share` of them keep one half of the face covered throughout."""
+
+    name: str
+    sittings: int
+    enlargement: float
+    worn_share: float
+
+
+SERIES = Series("webcam", 112, 1.0, 0.0), Series("close", 36, 1.35, 0.6)
+
+
 @dataclass
 class Likeness:
     """One person, as photographed or mirrored."""
@@ -60,24 +72,29 @@ class Studio:
         return Likeness(Puppet(self.head, portrait), Relief(portrait), smiling)
 
     def sitting(
-        self, likeness: Likeness, occluded_share: float, random: np.random.Generator
+        self, likeness: Likeness, series: Series, occluded_share: float, random: np.random.Generator
     ) -> tuple[int, list[tuple[Moment, np.ndarray | None]]]:
         """The origin, and each moment with a map of how hidden its pixels are, if any is."""
         origin = int(random.choice(len(ORIGINS), p=_ORIGIN_SHARES))
         if origin == REAL_PHOTOS:
-            moments = _photographed(likeness, random)
+            moments = _photographed(likeness, series, random)
         else:
             actor = Actor(likeness.puppet.relative(random), self.rigs.varied(ORIGINS[origin], random), self.gestures)
-            moments = (_performed(actor, *both) for both in zip(self._script(random), _shots(random, 1), strict=True))
+            moments = (
+                _performed(actor, *both) for both in zip(self._script(random), _shots(random, series, 1), strict=True)
+            )
         wardrobe = occluders.Wardrobe(likeness.puppet.colour_at(_CHEEKS_AND_FOREHEAD), likeness.puppet.texture)
         glasses = occluders.glasses(random, wardrobe) if random.random() < 0.2 else None
         makers, shares, strays = zip(*occluders.TRAINING_KINDS, strict=True)
         sensor, recorded, sprite, stray = Sensor(random), [], None, 0.0
+        worn = occluders.worn(random, wardrobe) if series.worn_share and random.random() < series.worn_share else None
         for moment in moments:
             cover = None
             if glasses:
                 occluders.place(moment.picture, glasses)
-            if random.random() < occluded_share:
+            if worn:
+                cover = occluders.place(moment.picture, worn)
+            elif random.random() < occluded_share:
                 if sprite is None or random.random() < 0.5:
                     kind = random.choice(len(makers), p=shares)
                     sprite, stray = makers[kind](random, wardrobe), strays[kind]
@@ -116,15 +133,16 @@ def open_studio(data: Path) -> Studio:
     return Studio(data)
 
 
-def _shots(random: np.random.Generator, freedom: float) -> Iterator[Shot]:
+def _shots(random: np.random.Generator, series: Series, freedom: float) -> Iterator[Shot]:
     """`freedom` scales how far the head turns."""
     distance = float(np.exp(random.uniform(np.log(35), np.log(400))))
     usual, sway = random.normal(0, [9, 10, 3]), random.uniform(0.15, 1.6) * np.array([7, 13, 3])
     light = random.normal(0, random.uniform(0, 0.35), 2)
-    zoom = random.uniform(7.8, 8.8) * (1 - 5 / distance)
+    zoom = random.uniform(7.8, 8.8) * (1 - 5 / distance) * series.enlargement
+    side = round(_CANVAS * series.enlargement)
     for _ in range(FRAMES_PER_SITTING):
         pitch, yaw, roll = (freedom * np.clip(usual + random.normal(0, sway), [-35, -50, -15], [35, 50, 15])).tolist()
-        yield Shot(_CANVAS, _CANVAS, zoom, distance, pitch, yaw, roll, (light[0], light[1]))
+        yield Shot(side, side, zoom, distance, pitch, yaw, roll, (light[0], light[1]))
 
 
 def _performed(actor: Actor, expression: Expression, shot: Shot) -> Moment:
@@ -135,10 +153,10 @@ def _performed(actor: Actor, expression: Expression, shot: Shot) -> Moment:
     return Moment(picture, labels, high)
 
 
-def _photographed(likeness: Likeness, random: np.random.Generator) -> Iterator[Moment]:
+def _photographed(likeness: Likeness, series: Series, random: np.random.Generator) -> Iterator[Moment]:
     waves = random.normal(0, [0.3, 0.35, 0.09, 0.09], (6, 4)) * [1, 1, *[random.random()] * 2]
     smiling_share = random.choice([0.0, 0.5, 0.85, 1.0], p=[0.15, 0.45, 0.2, 0.2])
-    for shot in _shots(random, 0.45):
+    for shot in _shots(random, series, 0.45):
         if likeness.smiling and random.random() < smiling_share:
             yield Moment(likeness.smiling.draw(shot, waves), *smile_labels(likeness.neutral, likeness.smiling))
         else:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from liveau.compiled import kernel
-from liveau.engine.cor.marginals import integrate_out, level_probabilities
+from liveau.engine.cor.marginals import centred_probabilities, integrate_out, level_probabilities
 from liveau.engine.cor.parameters import CorParameters
 from liveau.engine.cor.potentials import FACTOR_COUNT, edge_factors, informed_distributions, pair_scores, unary_scores
 from liveau.engine.cor.search import best_levels
@@ -56,6 +56,7 @@ def _infer_rows(
     gamma: float,
     feature_mean: Floats,
     feature_precision: Floats,
+    level_sd: float,
     features: Floats,
     variances: Floats,
     node_budget: int,
@@ -76,6 +77,7 @@ def _infer_rows(
     work = np.empty(unit_count, np.float64)
     choices = np.empty(unit_count, np.int64)
     probabilities = np.empty((unit_count, level_count), np.float64)
+    centred = np.empty((unit_count, level_count), np.float64) if level_sd > 0 else probabilities
     informed = np.empty((unit_count, level_count), np.float64)
     unary = np.empty((unit_count, level_count), np.float64)
     pair = np.empty((len(edges), level_count, level_count), np.float64)
@@ -109,10 +111,14 @@ def _infer_rows(
                 return row
 
         level_probabilities(thresholds, location, spread, probabilities)
-        edge_factors(probabilities, edges, theta, factors)
-        unary_scores(probabilities, edges, theta, gamma, unary, choices, work)
-        pair_scores(probabilities, edges, theta, gamma, factors, unary, choices, pair)
+        if level_sd > 0:
+            centred_probabilities(probabilities, level_sd, centred)
+        edge_factors(centred, edges, theta, factors)
+        unary_scores(centred, edges, theta, gamma, unary, choices, work)
+        pair_scores(centred, edges, theta, gamma, factors, unary, choices, pair)
         proven[row] = best_levels(unary, pair, edges, node_budget, levels[row])
+        if level_sd > 0:
+            edge_factors(probabilities, edges, theta, factors)
         informed_distributions(probabilities, edges, theta, factors, levels[row], reach, informed)
 
         for unit in range(unit_count):

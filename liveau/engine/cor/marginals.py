@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from liveau.compiled import exact_kernel, kernel
 from liveau.records import Floats
 
@@ -57,3 +59,20 @@ def level_probabilities(thresholds: Floats, location: Floats, variance: Floats, 
             probabilities[unit, level] = abs(below - last_below if z < 0.0 else last_above - above)
             last_below, last_above = below, above
         probabilities[unit, threshold_count] = last_above
+
+
+@exact_kernel
+def centred_probabilities(probabilities: Floats, level_sd: float, centred: Floats) -> None:
+    """Fill `centred` (Q, L) with ordinal probits on the level scale itself, each located at its unit's expectation.
+
+    An uncertain AU is "either absent or clear", and the mode of that jumps from 0 to 3. These have their mode beside
+    the expectation, which is the better guess when a miss by three levels costs more than a miss by one.
+    """
+    unit_count, level_count = probabilities.shape
+    halfway, expectation, variance = np.empty((unit_count, level_count - 1)), np.empty(unit_count), np.empty(unit_count)
+    for unit in range(unit_count):
+        expectation[unit], variance[unit] = 0.0, level_sd * level_sd
+        for level in range(1, level_count):
+            halfway[unit, level - 1] = level - 0.5
+            expectation[unit] += level * probabilities[unit, level]
+    level_probabilities(halfway, expectation, variance, centred)

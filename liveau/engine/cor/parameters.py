@@ -28,6 +28,7 @@ class CorParameters(NamedTuple):
     gamma: float  # the weight of pair terms against single-unit terms
     feature_mean: Floats  # (D,)
     feature_precision: Floats  # (D, D), the inverse of the features' covariance
+    level_sd: float = 0.0  # above 0, levels are decoded around each unit's expectation, with this spread
 
 
 def validate(parameters: CorParameters, feature_count: int, unit_count: int) -> None:
@@ -44,8 +45,9 @@ def validate(parameters: CorParameters, feature_count: int, unit_count: int) -> 
         raise ValueError("COR thresholds must increase within each unit")
     if (np.abs(parameters.theta) > THETA_LIMIT).any():
         raise ValueError(f"COR theta must lie within +-{THETA_LIMIT:g}")
-    if not isinstance(parameters.gamma, float | int) or not 0 <= parameters.gamma <= MAGNITUDE_LIMIT:
-        raise ValueError(f"COR gamma must be a finite number, 0 or more, not {parameters.gamma!r}")
+    for name, value in ("gamma", parameters.gamma), ("level_sd", parameters.level_sd):
+        if not isinstance(value, float | int) or not 0 <= value <= MAGNITUDE_LIMIT:
+            raise ValueError(f"COR {name} must be a finite number, 0 or more, not {value!r}")
     _check_edges(parameters.edges, unit_count)
     _check_precision(parameters.feature_precision)
 
@@ -53,7 +55,7 @@ def validate(parameters: CorParameters, feature_count: int, unit_count: int) -> 
 def _check_array(name: str, array: NDArray[Any], dtype: type[np.generic], shape: tuple[int | None, ...]) -> None:
     check_array(f"COR {name}", array, dtype, *shape)
     if not (np.abs(array) <= MAGNITUDE_LIMIT).all():
-        raise ValueError(f"COR {name} must lie within +-{MAGNITUDE_LIMIT:g}")
+        raise ValueError(f"COR {name} must be finite and within +-{MAGNITUDE_LIMIT:g}")
 
 
 def _check_edges(edges: Integers, unit_count: int) -> None:

@@ -1,0 +1,95 @@
+"""Faces that arrive, leave, cross and are cut between, pasted together from real portraits."""
+
+import cv2
+import numpy as np
+import pytest
+
+import liveau
+from liveau.sources.files import read_frames
+from liveau.vision.tracker import Tracker
+
+PAIRS = [("002", "043"), ("004", "017"), ("010", "013")]
+
+
+@pytest.fixture(scope="module")
+def head(data):
+    def load(number, kind="neutral"):
+        return cv2.imread(str(data / "portraits" / kind / f"london_{number}.jpg"))[130:770, 210:690]
+
+    return load
+
+
+def stage(*placed):
+    """Heads at (x, height), later ones in front."""
+    image = np.full((360, 800, 3), 215, np.uint8)
+    for photo, x, height in placed:
+        width = height * 3 // 4
+        image[20 : 20 + height, int(x) : int(x) + width] = cv2.resize(
+            photo, (width, height), interpolation=cv2.INTER_AREA
+        )
+    return image
+
+
+def tracks_from_left(tracker, image, time):
+    return [face.track for face in sorted(tracker.update(image, time), key=lambda face: face.box.x)]
+
+
+@pytest.mark.parametrize(("first", "second"), PAIRS)
+def test_numbers_stay_with_people_who_cross(head, first, second):
+    tracker, a, b = Tracker(4), head(first), head(second)
+    places = [*np.linspace(60, 560, 70), *[560] * 5]
+    seen = [tracks_from_left(tracker, stage((a, x, 200), (b, 620 - x, 220)), i / 30) for i, x in enumerate(places)]
+    assert seen[0] == [0, 1]
+    assert seen[-1] == [1, 0]
+    assert {track for tracks in seen for track in tracks} == {0, 1}
+
+
+@pytest.mark.parametrize(("first", "second"), PAIRS)
+def test_a_cut_to_someone_else_in_the_same_place_changes_the_number(head, first, second):
+    tracker = Tracker(4)
+    people = [head(first)] * 5 + [head(second)] * 5 + [head(first, "smiling")] * 5
+    faces = [tracker.update(stage((photo, 300, 300)), i / 30)[0] for i, photo in enumerate(people)]
+    assert [face.track for face in faces] == [0] * 5 + [1] * 5 + [0] * 5
+    assert [i for i, face in enumerate(faces) if not face.continuous] == [0, 5, 10]
+
+
+def test_someone_who_leaves_returns_elsewhere_with_their_number(head):
+    tracker = Tracker(4)
+    images = [stage((head("002"), 50, 260))] * 5 + [stage()] * 30 + [stage((head("002", "smiling"), 500, 200))] * 5
+    assert [tracks_from_left(tracker, image, i / 15) for i, image in enumerate(images)] == [[0]] * 5 + [[]] * 30 + [
+        [0]
+    ] * 5
+
+
+def test_a_larger_newcomer_takes_neither_number_nor_place(head):
+    first, second = (head("002"), 500, 140), (head("043"), 50, 320)
+    for limit, expected in (4, [1, 0]), (1, [0]):
+        tracker = Tracker(limit)
+        for i in range(30):
+            faces = sorted(tracker.update(stage(first, *[second] * (i >= 5)), i / 30), key=lambda face: face.box.x)
+        assert [face.track for face in faces] == expected
+        assert faces[-1].box.x > 500
+        assert tracker.crowded == (limit == 1)
+
+
+def test_each_portrait_has_exactly_one_face(data):
+    """Seen in a tile of its own, an eye can pass for a face."""
+    tracker = Tracker(8)
+    for path in sorted((data / "portraits").glob("*/london_*.jpg"))[::3]:
+        tracker.reset()
+        assert len(tracker.update(cv2.imread(str(path)), 0.0)) == 1, path.name
+
+
+def test_no_face_is_found_once_the_person_has_gone(data):
+    tracker = Tracker(8)
+    frames = read_frames(data / "clips" / "pyfeat_face_then_none.mov")
+    seen = [tracks_from_left(tracker, frame.image, frame.time) for frame in frames]
+    present = seen.index([])
+    assert present > 20
+    assert seen == [[0]] * present + [[]] * (len(seen) - present)
+
+
+def test_a_repeated_still_gives_the_same_numbers(demo_frames):
+    analyzer = liveau.Analyzer()
+    values = np.array([analyzer.process(demo_frames[42], i / 30).faces[0].values for i in range(40)])
+    np.testing.assert_allclose(values, np.broadcast_to(values[0], values.shape), atol=1e-4)
