@@ -26,7 +26,7 @@ from liveau.cli.demo import DEMO_CLIP
 from liveau.sources.files import read_frames
 from tests.live.counterparts import FakeCameras, free_port, live_command, private_network, running
 
-FULL_SPEED = 1000  # fps, more than the loop can take
+FULL_SPEED = 500  # fps, more than the loop can take
 SETTLE = 2.0  # seconds
 
 

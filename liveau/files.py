@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and how to tell that a file has changed."""
 
 import secrets
 from collections.abc import Iterator
@@ -29,3 +29,12 @@ def written_whole(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def state_of(path: Path) -> tuple[int, int]:
+    """Size and time of last change. A file that cannot be reached is reported by whoever reads it."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return 0, 0
+    return status.st_size, status.st_mtime_ns

@@ -7,6 +7,7 @@ import typer
 from liveau.choices import MOST_FACES
 from liveau.cli.messages import announce_compilation, say
 from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption
+from liveau.files import state_of
 from liveau.sinks.formats import SUFFIXES, Format
 
 if TYPE_CHECKING:
@@ -78,14 +79,14 @@ def annotate(
         study = Study(request, output, workers, model=model, overwrite=overwrite)
         if fps and not any(job.footage.pictures for job in study.jobs):
             raise typer.BadParameter("no input is a folder of frames, and videos keep their times", param_hint="--fps")
-        if not cluster and any(job.footage.path.exists() for job in study.jobs):
+        if not cluster and any(state_of(job.footage.path)[0] for job in study.jobs):
             announce_compilation()
         raise typer.Exit(0 if run_and_report(study, output) else 1)
 
 
 def _format_of(output: Path, asked: Format | None) -> Format:
     suffix = output.suffix.lower()
-    if str(output) == "-" or (suffix in _OTHER_FILES and not output.is_dir()):
+    if str(output) == "-" or suffix in _OTHER_FILES:
         raise typer.BadParameter("name a folder, or a table ending in .csv, .parquet or .jsonl", param_hint="--output")
     fitting = [name for name, own in SUFFIXES.items() if own == suffix]
     if asked and fitting and asked not in fitting:

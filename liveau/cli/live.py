@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import signal
@@ -82,8 +83,7 @@ def live(
     """Measure a camera or a stream as it happens, with a dashboard in the browser. Ctrl-C stops."""
     wanted_size = parse_size(size)
     _on_ending_signals(signal.default_int_handler)  # until there is a loop to stop
-    import gc
-
+    import cv2
     from rich.console import Console
 
     from liveau.pipeline.stream import Stream
@@ -120,6 +120,7 @@ def live(
             _open_browser(url)
         # This process is ours: no collection may walk the libraries' objects, and no thread may hold a frame up long.
         gc.freeze()
+        cv2.setNumThreads(1)
         sys.setswitchinterval(0.0005)
         for _ in stream:
             pass

@@ -25,9 +25,11 @@ class Cluster:
             import distributed
         except ImportError as error:
             raise ClusterError("--cluster needs Dask: pip install 'liveau[cluster]'") from error
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in "distributed", "distributed.client":  # they log tracebacks of what we report in a line
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._address, self._dask = address, cast(Any, distributed)
         try:
+            self._dask.comm.resolve_address(address)  # a Client given a malformed one hangs as it is cleared away
             self._client = self._dask.Client(address, timeout=_PATIENCE, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ClusterError(f"cannot reach a Dask scheduler at {address}: {error}") from error

@@ -10,7 +10,6 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from liveau import __version__
 from liveau.sinks.events import BLINK, Event
 from liveau.units import LEVEL_LETTERS
 
@@ -21,10 +20,10 @@ _SCHEMA = {
 _TIER_TYPE = "action-unit"
 
 
-def write_elan(path: Path, events: Sequence[Event], video: Path | None, home: Path) -> None:
+def write_elan(path: Path, events: Sequence[Event], video: Path | None, home: Path, author: str) -> None:
     """One tier per face and unit, each event labelled with its peak level. `home` is the folder that will hold it."""
     made = datetime.now(UTC).isoformat(timespec="seconds")
-    root = Element("ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR=f"liveau {__version__}", DATE=made, FORMAT="3.0")
+    root = Element("ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR=author, DATE=made, FORMAT="3.0")
     root.set("VERSION", "3.0")
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     if video:

@@ -6,6 +6,8 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from liveau.sinks.table import parquet_writer
+
 Span = tuple[int, int]  # bytes, or Parquet's row groups
 
 _COPY_BYTES = 1 << 20
@@ -52,14 +54,14 @@ def _join_text(parts: Sequence[Part], target: Path) -> int:
 
 
 def _join_parquet(parts: Sequence[Part], target: Path) -> int:
-    from pyarrow.parquet import ParquetFile, ParquetWriter
+    from pyarrow.parquet import ParquetFile
 
     with target.open("wb") as joined, ExitStack() as writers:
         writer = None
         for path, run in groupby(parts, lambda part: part.path):  # a large table's footer is read once
             with path.open("rb") as file:
                 table = ParquetFile(file)
-                writer = writer or writers.enter_context(ParquetWriter(joined, table.schema_arrow, compression="zstd"))
+                writer = writer or writers.enter_context(parquet_writer(joined, table.schema_arrow))
                 for group in (group for part in run for group in range(*part.span)):
                     writer.write_table(table.read_row_group(group, use_threads=False))
     return 0

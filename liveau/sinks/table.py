@@ -6,14 +6,14 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TextIO
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TextIO
 
 import numpy as np
 
 from liveau.errors import OutputError
 from liveau.files import writing, written_whole
 from liveau.records import Floats, Result
-from liveau.sinks.formats import TABLE_SUFFIXES
+from liveau.sinks.formats import TABLE_SUFFIXES as TABLE_SUFFIXES
 from liveau.sinks.schema import Columns, number_rows, rounded, table_columns
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Texts = Sequence[tuple[str, ...]]  # each row's text cells
 
 _BLOCK = 256
-_GROUP_CELLS = 1_000_000  # in a Parquet row group, which is held in memory until it is full
+_GROUP_CELLS = 4_000_000  # in a Parquet row group, which is held in memory until it is full
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -67,7 +67,7 @@ def open_rows(path: Path, columns: Columns) -> Iterator[RowWriter]:
             with path.open("w", encoding="utf-8", newline="") as file:
                 if suffix == ".csv":
                     file.write(_header(columns))
-                yield _Csv(file, columns) if suffix == ".csv" else _JsonLines(file, columns)
+                yield _Lines(file, columns, suffix)
 
 
 def csv_header(units: tuple[str, ...]) -> str:
@@ -75,7 +75,7 @@ def csv_header(units: tuple[str, ...]) -> str:
 
 
 def write_csv_rows(file: TextIO, source: str, results: Iterable[Result], units: tuple[str, ...]) -> None:
-    writer = _Csv(file, table_columns(units))
+    writer = _Lines(file, table_columns(units), ".csv")
     for rows in _blocks(results, units):
         writer.write_rows([(source,)] * len(rows), rows)
 
@@ -103,15 +103,22 @@ def _blocks(results: Iterable[Result], units: tuple[str, ...]) -> Iterator[Float
         yield number_rows(block, units)
 
 
-class _Csv:
-    def __init__(self, file: TextIO, columns: Columns) -> None:
+class _Lines:
+    """CSV or JSON Lines. One template formats all of a row's numbers, each with its own decimals."""
+
+    def __init__(self, file: TextIO, columns: Columns, suffix: str) -> None:
         self._file, self._columns = file, columns
-        self._template = ",".join(f"%.{places}f" for places in columns.numbers.values()) + "\n"
+        if suffix == ".csv":
+            self._template = ",".join(f"%.{places}f" for places in columns.numbers.values()) + "\n"
+            self._start, self._empty = _csv_cells, ("nan", "")
+        else:
+            self._template = ",".join(f'"{name}":%.{places}f' for name, places in columns.numbers.items()) + "}\n"
+            self._start, self._empty = _json_cells, (":nan", ":null")
 
     def write_rows(self, texts: Texts, rows: Floats) -> None:
         for cells, row in zip(texts, rounded(rows, self._columns), strict=True):
             numbers = self._template % tuple(row.tolist())
-            self._file.write(_csv_cells(self._columns.texts, cells) + numbers.replace("nan", ""))
+            self._file.write(self._start(self._columns.texts, cells) + numbers.replace(*self._empty))
         self._file.flush()
 
 
@@ -125,18 +132,6 @@ def _csv_cells(names: tuple[str, ...], cells: tuple[str, ...]) -> str:
     return line
 
 
-class _JsonLines:
-    def __init__(self, file: TextIO, columns: Columns) -> None:
-        self._file, self._columns = file, columns
-        self._template = ",".join(f'"{name}":%.{places}f' for name, places in columns.numbers.items()) + "}\n"
-
-    def write_rows(self, texts: Texts, rows: Floats) -> None:
-        for cells, row in zip(texts, rounded(rows, self._columns), strict=True):
-            numbers = self._template % tuple(row.tolist())
-            self._file.write(_json_cells(self._columns.texts, cells) + numbers.replace(":nan", ":null"))
-        self._file.flush()
-
-
 @lru_cache(maxsize=64)
 def _json_cells(names: tuple[str, ...], cells: tuple[str, ...]) -> str:
     return "{" + "".join(f'"{name}":{json.dumps(printable(cell))},' for name, cell in zip(names, cells, strict=True))
@@ -147,25 +142,27 @@ class _Parquet:
 
     def __init__(self, path: Path, columns: Columns) -> None:
         import pyarrow
-        import pyarrow.parquet
 
         self._columns = columns
         self._texts: list[tuple[str, ...]] = []
-        self._rows: list[Floats] = []
+        self._rows = np.empty((_GROUP_CELLS // len(columns.numbers), len(columns.numbers)), order="F")
         self._schema = pyarrow.schema(
             [(name, pyarrow.string()) for name in columns.texts]
             + [(name, pyarrow.float64() if places else pyarrow.int64()) for name, places in columns.numbers.items()]
         )
         with ExitStack() as stack:
             file = stack.enter_context(stack.enter_context(written_whole(path)).open("wb"))
-            self._writer = stack.enter_context(pyarrow.parquet.ParquetWriter(file, self._schema, compression="zstd"))
+            self._writer = stack.enter_context(parquet_writer(file, self._schema))
             self._open = stack.pop_all()
 
     def write_rows(self, texts: Texts, rows: Floats) -> None:
-        self._texts += texts
-        self._rows.append(rounded(rows, self._columns))
-        if len(self._texts) * rows.shape[1] >= _GROUP_CELLS:
-            self._write_group()
+        while len(rows):
+            held, count = len(self._texts), min(len(rows), len(self._rows) - len(self._texts))
+            self._rows[held : held + count] = rounded(rows[:count], self._columns)
+            self._texts += texts[:count]
+            texts, rows = texts[count:], rows[count:]
+            if len(self._texts) == len(self._rows):
+                self._write_group()
 
     def close(self) -> None:
         with self._open:
@@ -174,9 +171,15 @@ class _Parquet:
     def _write_group(self) -> None:
         import pyarrow
 
-        if not self._texts:
-            return
-        arrays = [pyarrow.array(list(map(printable, cells))) for cells in zip(*self._texts, strict=True)]
-        arrays += [pyarrow.array(numbers, mask=np.isnan(numbers)) for numbers in np.concatenate(self._rows).T]
-        self._texts, self._rows = [], []
-        self._writer.write_table(pyarrow.table(arrays, names=self._schema.names).cast(self._schema))
+        texts, self._texts = self._texts, []
+        if texts:
+            arrays = [pyarrow.array(list(map(printable, cells))) for cells in zip(*texts, strict=True)]
+            arrays += [pyarrow.array(numbers, mask=np.isnan(numbers)) for numbers in self._rows[: len(texts)].T]
+            self._writer.write_table(pyarrow.table(arrays, names=self._schema.names).cast(self._schema))
+
+
+def parquet_writer(file: BinaryIO, schema: Any) -> Any:
+    """The footer grows in memory with every column of every row group, and statistics would double it."""
+    from pyarrow.parquet import ParquetWriter
+
+    return ParquetWriter(file, schema, compression="zstd", write_statistics=schema.names[:5])

@@ -91,7 +91,7 @@ class Camera:
 
     def shots(self, stop: Event) -> Iterator[Shot]:
         try:
-            with self._open() as container, closing(decode(container, stop, lent=True)) as shots:
+            with self._open() as container, closing(decode(container, stop, camera=True)) as shots:
                 for image, stamp, arrival in shots:
                     if not self._worked:
                         self._worked = True

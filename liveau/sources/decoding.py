@@ -4,8 +4,9 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from threading import Event
 from time import perf_counter
+from typing import Any
 
-import cv2  # noqa: F401 (before av, or a user's own OpenCV windows hang)
+import cv2  # before av, or a user's own OpenCV windows hang
 
 # isort: split
 import av
@@ -16,39 +17,40 @@ from av.video.reformatter import VideoReformatter
 from liveau.sources.capture import Shot
 
 SILENCE = 5.0  # seconds without data, after which a source counts as gone
-_POLL = 0.002
+_POLL, _NO_WAIT = 0.002, 0.0005  # seconds
+_LONGEST_QUEUE = 32  # frames
+
+Packets = Iterator["av.Packet[av.VideoStream]"]
 
 
-def decode(container: InputContainer, stop: Event, *, lent: bool = False) -> Generator[Shot, None, None]:
-    """`time` is the frame's timestamp, and `clock` when its data arrived. Raises OSError or FFmpegError.
-
-    `lent` says that packets lie in a driver's buffers, which nothing may refer to once the container has closed.
-    """
+def decode(container: InputContainer, stop: Event, *, camera: bool = False) -> Generator[Shot, None, None]:
+    """`time` is the frame's timestamp, and `clock` when its data arrived. Raises OSError or FFmpegError."""
     stream = container.streams.best("video")
     if not isinstance(stream, av.VideoStream) or not stream.codec_context:
         raise OSError(0, "it holds no video")
     stream.thread_type = "SLICE"  # frame threads would each hold a frame back
     reformatter = VideoReformatter()
-    for packet in _packets(container, stream, stop, lent):
+    packets = _packets(container, stream, stop)
+    for packet in _fresh_copies(packets, stream.codec_context.codec.intra_only) if camera else packets:
         arrival, frames = perf_counter(), []
         with suppress(av.FFmpegError):  # torn frames are ordinary on USB, and when joining a stream midway
             frames = stream.decode(packet)
         for frame in frames:
             width = round(frame.width * (stream.sample_aspect_ratio or 1))
-            picture = reformatter.reformat(frame, width=width, format="bgr24", threads=1).to_ndarray()
+            # FFmpeg takes several times as long from 4:2:0 straight to BGR.
+            padded = reformatter.reformat(frame, width=width, format="bgra", threads=1).to_ndarray()
+            picture = cv2.cvtColor(padded, cv2.COLOR_BGRA2BGR)
             image = np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)), np.uint8)
             yield Shot(image, arrival if frame.pts is None else float(frame.pts * (stream.time_base or 0)), arrival)
 
 
-def _packets(
-    container: InputContainer, stream: av.VideoStream, stop: Event, lent: bool
-) -> Iterator["av.Packet[av.VideoStream]"]:
+def _packets(container: InputContainer, stream: av.VideoStream, stop: Event) -> Packets:
     heard = perf_counter()
     while not stop.is_set():
         try:
             for packet in container.demux(stream):
-                packet = _copied(packet) if lent and packet.size else packet
                 yield packet
+                del packet  # or a traceback would keep a driver's buffer
                 heard = perf_counter()
                 if stop.is_set():
                     break
@@ -59,8 +61,19 @@ def _packets(
             stop.wait(_POLL)
 
 
-def _copied(packet: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
-    copy: av.Packet[av.VideoStream] = av.Packet(packet.size)
-    copy.update(memoryview(packet))
-    copy.pts, copy.time_base = packet.pts, packet.time_base
-    return copy
+def _fresh_copies(packets: Packets, may_skip: bool) -> Packets:
+    """A packet that came without a wait was lying in the driver's queue, and is passed over for a fresh one.
+
+    Copied, because nothing may refer to a driver's buffer once the camera has closed.
+    """
+    asked, skipped = perf_counter(), 0
+    for packet in packets:
+        queued = may_skip and skipped < _LONGEST_QUEUE and perf_counter() - asked < _NO_WAIT
+        skipped = skipped + 1 if queued else 0
+        if packet.size and not queued:
+            copy: av.Packet[Any] = av.Packet(packet.size)
+            copy.update(bytes(packet))
+            copy.pts, copy.time_base = packet.pts, packet.time_base
+            yield copy
+        del packet
+        asked = perf_counter()

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from liveau.errors import InputError
+from liveau.files import state_of
 from liveau.sources.files import check_file
 
+_COLUMNS = {"source", "person", "neutral"}
 _SEPARATORS = ",;\t"
 
 
@@ -71,7 +73,7 @@ def _place_of(row: _Row, home: Path, places: dict[str, set[tuple[str, ...]]]) ->
     named = places.get(beside[-1], set())
     if exact := [place for place in (beside, here) if place in named]:
         return exact[0]
-    if (home / row.source).exists():  # another recording of the study, which is not among the inputs
+    if state_of(home / row.source)[1]:  # another recording of the study, which is not among the inputs
         return None
     ending = Path(unicodedata.normalize("NFC", row.source)).parts
     fitting = [place for place in named if place[-len(ending) :] == ending]
@@ -96,10 +98,12 @@ def _read_rows(table: Path) -> Iterator[_Row]:
             continue
         if not source or any(cells[len(header) :]):
             raise InputError(f"{place}: " + ("it has more cells than the header" if source else "its source is empty"))
-        face = next((path for path in (table.parent / neutral, Path(neutral)) if neutral and path.is_file()), None)
+        face = next((path for path in (table.parent / neutral, Path(neutral)) if neutral and state_of(path)[0]), None)
         if neutral and not face:
-            raise InputError(f"{place}: the neutral face {neutral} is not a file in {table.absolute().parent}")
-        yield _Row(place, source, Participant(row.get("person", ""), face))
+            raise InputError(
+                f"{place}: the neutral face {neutral} is missing or empty, looking from {table.absolute().parent}"
+            )
+        yield _Row(place, source, Participant(" ".join(row.get("person", "").split()), face))
 
 
 def _after_header(table: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
@@ -109,6 +113,8 @@ def _after_header(table: Path, text: str) -> tuple[list[str], list[tuple[int, li
         lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
         for _, cells in lines:
             header = [cell.lower() for cell in cells]
-            if "source" in header and {"person", "neutral"} & set(header):
+            named = set(header) - {""}
+            # One of person and neutral may be absent, but not beside a column that could be its misspelling.
+            if named >= _COLUMNS or named in ({"source", "person"}, {"source", "neutral"}):
                 return header, list(lines)
     raise InputError(f"{table} needs a header row with the columns source, person and neutral")

@@ -42,7 +42,7 @@ class NetworkStream:
         try:
             with av.open(self._url, "r", options=options, timeout=_TIMEOUTS, metadata_errors="replace") as container:
                 finite = self._url.startswith("http") and bool(container.duration)
-                shots = decode(container, stop)
+                shots: Iterator[Shot] = decode(container, stop)
                 if finite or container.format.name == "hls":  # these arrive in bursts, as fast as the network allows
                     shots = paced((shot[:2] for shot in shots), stop)
                 yield from shots if finite else (Shot(shot.image, shot.clock, shot.clock) for shot in shots)

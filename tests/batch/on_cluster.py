@@ -28,7 +28,17 @@ def main():
             return start(*command, cwd="elsewhere", stderr=subprocess.DEVNULL)
 
         def batch(output, address=ADDRESS):
-            return start(*LIVEAU, "annotate", "study", "-o", output, "--events", "--summary", "--cluster", address)
+            return start(
+                *LIVEAU,
+                "annotate",
+                *sorted(Path("study").iterdir()),
+                "-o",
+                output,
+                "--events",
+                "--summary",
+                "--cluster",
+                address,
+            )
 
         unreachable = batch("unreachable", "tcp://127.0.0.1:8787")
         dask("scheduler")

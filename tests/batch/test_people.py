@@ -44,10 +44,11 @@ def test_tables_as_people_write_them(read, content):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        ("source,person,nuetral\np1,Ann,ann.png\n", "needs a header row"),
         ("file,who\np1,Ann\n", "needs a header row"),
         ("source,person\ntalk.mp4,Ann\n", "line 2: 2 inputs are called talk.mp4"),
         ("source,person\np1,Ann\np1,Bob\n", "line 3: p1 is listed before"),
-        ("source,person,neutral\np1,Ann,gone.png\n", "line 2: the neutral face gone.png is not a file"),
+        ("source,person,neutral\np1,Ann,gone.png\n", "line 2: the neutral face gone.png is missing"),
         ("source,person,neutral\np1,Ann,ann.png\nrest.mp4,Ann,bob.png\np2,Ann,\n", "line 4: Ann has several"),
         ("source,person\np1,Smith, Ann\n", "line 2: it has more cells"),
         ("source,person\n,Ann\n", "line 2: its source is empty"),

@@ -105,3 +105,10 @@ def test_a_dask_cluster_gives_the_local_tables_though_a_worker_dies(annotate, cl
         assert listing(folder) == listing("local")
         for table in Path("local").glob("*.csv"):
             assert Path(folder, table.name).read_bytes() == table.read_bytes()
+
+
+def test_a_malformed_cluster_address_is_one_line(clip):
+    require(find_spec("distributed"), "Dask is not installed")
+    ran = run_liveau("annotate", clip(), "--cluster", "127.0.0.1")
+    (line,) = ran.stderr.splitlines()
+    assert (ran.returncode, "missing port number" in line) == (1, True)

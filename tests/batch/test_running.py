@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -168,6 +169,16 @@ def test_a_failed_overlay_does_not_cost_the_table(annotate, clip, monkeypatch):
     status, lines = annotate(clip().name, "-o", "out.csv", "--overlay")
     assert (status, lines[-1]) == (1, "liveau: clip.mp4 has no overlay: division by zero")
     assert len(pd.read_csv("out.csv")) == 45
+
+
+@pytest.mark.parametrize(
+    ("seen_by_worker", "cause"), [({"work": Path("not/mounted")}, "shared storage"), ({"version": "0"}, "install")]
+)
+def test_a_worker_that_is_set_up_wrongly_ends_the_batch(annotate, photo, monkeypatch, seen_by_worker, cause):
+    plan = study.plan
+    monkeypatch.setattr(study, "plan", lambda job: plan(replace(job, **seen_by_worker)))
+    status, (line,) = annotate(photo("a.png"), photo("b.png"))
+    assert (status, cause in line) == (1, True)
 
 
 def test_progress_rises_within_a_recording(annotate, tmp_path, woman, short_pieces, monkeypatch):

@@ -27,6 +27,7 @@ static const int64_t SECOND = 1000000000;
 struct camera {
     char file[LONGEST_PATH], state[16], fourcc[5], name[32];
     unsigned width, height, top_rate, rate, slot, queued;
+    int64_t due;
     char *memory;
     FILE *frames;
 };
@@ -72,7 +73,7 @@ static int open_camera(const char *file) {
     return fd;
 }
 
-/* The sensor runs on its own clock: a frame that nobody waits for is lost. */
+/* The sensor runs on its own clock: frames queue up while nobody waits for them, until the buffers are full. */
 static int deliver(struct camera *camera, struct v4l2_buffer *buffer) {
     while (is(camera, "silent")) sleep(1);
     if (access(camera->file, F_OK)) return fail(ENODEV);
@@ -84,7 +85,8 @@ static int deliver(struct camera *camera, struct v4l2_buffer *buffer) {
     buffer->bytesused = fread(camera->memory + buffer->index * camera->slot, 1, size, camera->frames);
     struct timespec at;
     clock_gettime(CLOCK_MONOTONIC, &at);
-    int64_t period = SECOND / camera->rate, due = ((at.tv_sec * SECOND + at.tv_nsec) / period + 1) * period;
+    int64_t period = SECOND / camera->rate, oldest = at.tv_sec * SECOND + at.tv_nsec - (BUFFERS - 1) * period;
+    int64_t due = camera->due = camera->due + period > oldest ? camera->due + period : oldest;
     at = (struct timespec){due / SECOND, due % SECOND};
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &at, NULL) == EINTR) {}
     buffer->timestamp = (struct timeval){at.tv_sec, at.tv_nsec / 1000};

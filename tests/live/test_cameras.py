@@ -78,6 +78,21 @@ def test_each_failure_says_what_to_do(cameras, state, source, advice):
     assert open_camera(cameras, source).stderr.startswith(advice)
 
 
+def test_frames_that_queued_up_in_the_driver_are_passed_over(cameras):
+    script = """
+import threading, time
+from liveau.sources.live import find_sources
+shots = find_sources(0)[0].shots(threading.Event())
+def is_fresh_after_a_pause():
+    time.sleep(0.2)
+    return time.perf_counter() - 1 / 30 < next(shots).clock
+next(shots)
+assert any(is_fresh_after_a_pause() for _ in range(10))
+"""
+    cameras.plug(0)
+    subprocess.run([sys.executable, "-c", script], env=cameras.environment, timeout=60, check=True)
+
+
 def test_no_camera_is_one_line(cameras):
     run = run_liveau("live", env=cameras.environment)
     assert run.returncode == 1

@@ -27,9 +27,9 @@ def work_folder(base: Path) -> Path:
 class Delivery:
     """Finished inputs are taken over from the table of an earlier run, or from the work folder of one that stopped."""
 
-    def __init__(self, table: Path, jobs: Sequence[Job], *, absolute: bool, overwrite: bool) -> None:
+    def __init__(self, table: Path, jobs: Sequence[Job], *, overwrite: bool) -> None:
         self.table, self._base, self._overwrite = table, table.with_suffix(""), overwrite
-        self._work = work_folder(self._base).absolute() if absolute else work_folder(self._base)
+        self._work = work_folder(self._base)
         self.jobs = [replace(job, work=self._work / job.key()) for job in jobs]
         self.record = Record(self._base)
         main, *others = table_suffixes(jobs[0])

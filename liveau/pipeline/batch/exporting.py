@@ -66,7 +66,8 @@ def digest(job: Job, measured: Measured) -> Outcome:
             table.write_rows([(*job.cells(labels), event.name) for event in events], event_rows(events))
     with writing(job.work):
         if ".eaf" in suffixes:
-            write_elan(staged(job, ".eaf"), events, job.footage.path if job.footage.is_video else None, job.base.parent)
+            video = job.footage.path if job.footage.is_video else None
+            write_elan(staged(job, ".eaf"), events, video, job.base.parent, job.about())
         if job.extras.report:
             overlay = job.base.name + suffixes[0] if job.extras.overlay else None
             write_report(staged(job, ".report.html"), Report(outcome, timelines, events, overlay, job.about()))

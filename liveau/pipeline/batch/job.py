@@ -14,6 +14,7 @@ from liveau.engine.features import Neutral
 from liveau.engine.model import Model
 from liveau.engine.model_file import load_model
 from liveau.errors import ModelError
+from liveau.files import state_of
 from liveau.pipeline.settings import Settings
 from liveau.sinks.formats import Format
 from liveau.sources.footage import Footage
@@ -113,12 +114,3 @@ class Job:
         states = [state_of(path) for path in (*self.files(), self.neutral) if path]
         facts = self.described(), self.source, self.person, self.texts, self.warnings, self.footage.pictures, states
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
-
-
-def state_of(path: Path) -> tuple[int, int]:
-    """Size and time of last change. A file that cannot be reached is reported by whoever reads it."""
-    try:
-        status = path.stat()
-    except OSError:
-        return 0, 0
-    return status.st_size, status.st_mtime_ns

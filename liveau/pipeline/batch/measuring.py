@@ -9,8 +9,9 @@ from liveau import __version__
 from liveau.engine.features import Neutral
 from liveau.engine.profile import Profile
 from liveau.errors import InputError
+from liveau.files import state_of
 from liveau.pipeline.batch.estimating import Measured, estimate_piece
-from liveau.pipeline.batch.job import Job, state_of
+from liveau.pipeline.batch.job import Job
 from liveau.pipeline.batch.scheduler import Steps, checked
 from liveau.pipeline.batch.stitching import stitch
 from liveau.pipeline.batch.tracking import TrackedPiece, spool_of, track_piece

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from liveau.pipeline.batch.job import state_of
+from liveau.files import state_of
 from liveau.records import Frame
 
 _FILE = "progress"

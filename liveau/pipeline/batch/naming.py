@@ -17,8 +17,8 @@ _LONGEST_STEM = 200  # bytes, which leaves room for suffixes where a name may ha
 
 def mirrored(jobs: Sequence[Job], inputs: Sequence[Path], folder: Path) -> list[Path]:
     """Each job's base name: its path from the deepest folder that holds all inputs, under `folder`."""
-    videos = {job.footage.path for job in jobs}  # a folder of frames is one recording, with a name like a file's
-    tops = [_parts(path)[: None if path not in videos else -1] for path in inputs]
+    recordings = {_parts(job.footage.path) for job in jobs}  # a folder of frames is one, and is named like a file
+    tops = [parts[:-1] if parts in recordings else parts for parts in map(_parts, inputs)]
     depth = len(os.path.commonprefix(tops))  # noqa: RUF071 - these are sequences of whole names
     taken, bases = {_folded(folder / SUMMARY)}, []
     for job in jobs:

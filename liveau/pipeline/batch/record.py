@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from liveau.errors import OutputError
-from liveau.files import writing, written_whole
-from liveau.pipeline.batch.job import state_of
+from liveau.files import state_of, writing, written_whole
 from liveau.sinks.outcome import Outcome
 
 RECORD_SUFFIX = ".liveau.json"

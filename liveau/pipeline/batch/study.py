@@ -1,19 +1,19 @@
 """A whole batch: many recordings to a folder of tables, or to one table."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 from liveau.engine.model_file import load_model
 from liveau.errors import InputError, LiveauError, OutputError
-from liveau.files import writing
+from liveau.files import state_of, writing
 from liveau.pipeline.batch.delivery import WORK_SUFFIX, Delivery
 from liveau.pipeline.batch.exporting import digest, staged, write_overlay, write_table
 from liveau.pipeline.batch.inputs import Request, make_jobs
-from liveau.pipeline.batch.job import Job, StoredModel, state_of
+from liveau.pipeline.batch.job import Job, StoredModel
 from liveau.pipeline.batch.measuring import crashed, given_neutral, measure, plan
 from liveau.pipeline.batch.meter import frames_done
 from liveau.pipeline.batch.naming import mirrored
@@ -39,8 +39,8 @@ class Study:
     ) -> None:
         self._request, self._workers, self._overwrite = request, workers, overwrite
         loaded = load_model(model)
-        self._units = loaded.units
-        stored = StoredModel(model.absolute() if model and workers.remote else model, loaded.digest)
+        self._units, output = loaded.units, output.absolute() if workers.remote else output
+        stored = StoredModel(model and model.absolute(), loaded.digest)
         jobs, self.found = make_jobs(request, stored, absolute=workers.remote)
         if not jobs:
             raise self.found.faults[0]
@@ -92,7 +92,7 @@ class Study:
         if options.format == "openface" and not several:  # its readers expect `frame` to come first
             jobs = [replace(job, texts=()) for job in jobs]
         tables = [(suffixed(job.base, SUFFIXES[options.format]), [job]) for job in jobs]
-        delivery = partial(Delivery, absolute=self._workers.remote, overwrite=self._overwrite)
+        delivery = partial(Delivery, overwrite=self._overwrite)
         return [delivery(output, jobs)] if self._combined else [delivery(*table) for table in tables]
 
     def _check_targets(self, output: Path, read: list[Path]) -> None:
@@ -111,7 +111,9 @@ class Study:
         if planned:
             with writing(output):
                 folder = (output.parent if self._combined else output).absolute()
-                tempfile.TemporaryFile(dir=next(path for path in (folder, *folder.parents) if path.exists())).close()
+                trial = next(path for path in (folder, *folder.parents) if path.exists()) / f".{uuid4().hex}"
+                trial.mkdir()
+                trial.rmdir()
 
     def _check_neutral(self, job: Job) -> None:
         try:
