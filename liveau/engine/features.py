@@ -46,6 +46,11 @@ class Neutral:
         for view, pools, totals in zip(views, self.pools, self.totals, strict=True):
             add_to_pools(view.encoded, view.hidden_shares, pools, totals)
 
+    def merge(self, other: "Neutral") -> None:
+        """Count in the frames that `other` has seen of the same person."""
+        for own, others in zip(self.pools + self.totals, other.pools + other.totals, strict=True):
+            own += others
+
 
 class FeatureTransform:
     def __init__(self, regions: Sequence[Region]) -> None:

@@ -26,10 +26,9 @@ class Neutrals:
         """The given face, unless someone who was seen beside this track fits it better."""
         if (given := self._given) is None:
             return self.learned(track)
-        rivals = self._companions.get(track)
-        if rivals and min(rivals, key=lambda rival: (self._transform.distance(given, self.learned(rival)), rival)) != track:
-            return self.learned(track)
-        return given
+        rivals = sorted(self._companions.get(track, ()))
+        best = min(rivals, key=lambda rival: self._transform.distance(given, self.learned(rival)), default=track)
+        return given if best == track else self.learned(track)
 
     def forget(self, track: int) -> None:
         self._learned.pop(track, None)

@@ -4,21 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from liveau.landmarks68 import LANDMARKS_68
 from liveau.records import Floats
 from liveau.sinks.events import ACTIVE, BLINK, EYES_CLOSED, Event
 from liveau.sinks.schema import CONFIDENCE, FACE, FRAME, POSE, TIME, Columns, by_face, landmarks_of, seen_intensities
 
 _GRADED = [f"AU{number:02}" for number in (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45)]
 _DETECTED = [*_GRADED[:-1], "AU28", "AU45"]
-# The mesh points nearest to the 68 of Multi-PIE: jaw, brows, nose, eyes, outer lips, inner lips.
-_POINTS = [
-    127, 234, 93, 132, 58, 172, 150, 176, 152, 400, 379, 397, 288, 361, 323, 454, 356,
-    70, 63, 105, 66, 107, 336, 296, 334, 293, 300,
-    168, 197, 5, 4, 98, 97, 2, 326, 327,
-    33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,
-    61, 40, 37, 0, 267, 270, 291, 321, 314, 17, 84, 91,
-    78, 82, 13, 312, 308, 317, 14, 87,
-]  # fmt: skip
 _OUTER_EYE_CORNERS, _EYE_CORNERS_APART = (36, 45), 90.0  # millimetres, in a typical adult
 
 
@@ -38,14 +30,14 @@ class OpenFace:
     def columns(self, texts: tuple[str, ...]) -> Columns:
         numbers = {"frame": 0, "face_id": 0, "timestamp": 3, "confidence": 2, "success": 0}
         numbers |= {f"pose_{kind}{axis}": places for kind, places in (("T", 1), ("R", 3)) for axis in "xyz"}
-        numbers |= {f"{axis}_{point}": 1 for axis in "xy" for point in range(len(_POINTS))}
+        numbers |= {f"{axis}_{point}": 1 for axis in "xy" for point in range(len(LANDMARKS_68))}
         numbers |= {f"{self._names[place]}_r": 2 for place in self._graded}
         return Columns(texts, numbers | {f"{name}_c": 2 for name in self._names})
 
     def convert(self, rows: Floats) -> Floats:
         """From rows with landmarks."""
         face, confidence = np.nan_to_num(rows[:, [FACE, CONFIDENCE]].T)
-        marks = landmarks_of(rows)[:, _POINTS]
+        marks = landmarks_of(rows)[:, LANDMARKS_68]
         shown = np.where(marks[:, :, 3:] > 0, marks[:, :, :2], np.nan).transpose(0, 2, 1).reshape(len(rows), -1)
         intensities = seen_intensities(rows, self._units)[:, self._sources]
         if "AU45" in self._names:

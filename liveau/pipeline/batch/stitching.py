@@ -53,8 +53,7 @@ def stitch(
         for own, stay in sorted(piece.stays.items()):
             number = numbers.setdefault(own, len(people))
             people[number : number + 1] = [stay]
-            for total, part in zip(neutrals.learned(number).pools, piece.neutrals[own].pools, strict=True):
-                total += part
+            neutrals.learned(number).merge(piece.neutrals[own])
         for company in piece.companies:
             neutrals.seen_together([numbers[own] for own in company])
         shift = next_number - piece.first_number if count_frames and next_number is not None else 0
