@@ -6,9 +6,8 @@ import mpmath
 import numpy as np
 import pytest
 
-from liveau.engine.cor import CorParameters, infer, validate
+from liveau.engine.cor import CorParameters, decode, distributions, infer, joint_tables, validate, without_edges
 from liveau.engine.cor.marginals import level_probabilities
-from liveau.engine.cor.potentials import FACTOR_COUNT, edge_factors, joint_probability
 from tests.references import cor as reference
 
 LEVELS = np.arange(6)
@@ -17,10 +16,6 @@ TREE = [((child - 1) // 2, child) for child in range(1, 7)]
 
 def tree_model(seed=0, **options):
     return CorParameters(**reference.random_fields(np.random.default_rng(seed), 8, 7, TREE, **options))
-
-
-def without_edges(model):
-    return model._replace(edges=model.edges[:0], theta=model.theta[:0])
 
 
 def uncertain_rows(model, row_count, random):
@@ -34,10 +29,10 @@ def uncertain_rows(model, row_count, random):
 @pytest.mark.parametrize("theta", [0.0, 1e-12, -1e-12, 9e-4, 0.3, -0.3, 5.0, -12.5, 35.0, 100.0, -100.0])
 def test_cells_match_mpmath_at_extreme_theta_and_in_the_tails(theta):
     scores = np.array([[-12.0, -8.5, -0.3, 2.0, 9.0], [-6.0, 0.1, 3.2, 8.5, 14.0]])
-    probabilities, factors = np.empty((2, 6)), np.empty((1, FACTOR_COUNT, 7))
+    probabilities = np.empty((2, 6))
     level_probabilities(scores, np.zeros(2), np.ones(2), probabilities)
-    edge_factors(probabilities, np.array([[0, 1]]), np.array([theta]), factors)
-    cells = [[joint_probability(factors, abs(theta), 0, a, b) for b in LEVELS] for a in LEVELS]
+    pair = CorParameters(**reference.random_fields(np.random.default_rng(0), 1, 2, [(0, 1)]))
+    cells = joint_tables(pair._replace(theta=np.array([theta])), probabilities[None])[0, 0]
     with mpmath.workdps(250):
         first, second = (list(itertools.pairwise(reference.exact_cumulative(z))) for z in scores)
         expected = [[float(reference.exact_cell(theta, *u, *v)) for v in second] for u in first]
@@ -52,6 +47,30 @@ def test_missing_features_follow_gaussian_conditioning():
     np.testing.assert_allclose(intensity, expected @ LEVELS, atol=1e-10)
     np.testing.assert_allclose(variance, expected @ LEVELS**2 - (expected @ LEVELS) ** 2, atol=1e-10)
     np.testing.assert_array_equal(levels, expected.argmax(axis=2))
+
+
+def test_marginals_and_joint_tables_are_the_textbooks():
+    model = tree_model()
+    features, variances = uncertain_rows(model, 3, np.random.default_rng(1))
+    marginals = distributions(without_edges(model), features, variances)
+    for own, tables, *row in zip(marginals, joint_tables(model, marginals), features, variances, strict=True):
+        unary, pair = reference.score_tables(model, *row)
+        np.testing.assert_allclose(np.log(own), unary, atol=1e-9)
+        np.testing.assert_allclose(model.gamma * np.log(tables), pair, atol=1e-9)
+    with pytest.raises(ValueError, match="marginals must have shape"):
+        joint_tables(model, marginals[:, 1:])
+
+
+@pytest.mark.parametrize("level_sd", [0.0, 0.4])
+def test_decode_and_distributions_agree_with_infer(level_sd):
+    """Sharp marginals, so that decoding skips some edges and not others."""
+    model = tree_model(sharpness=5.0)._replace(level_sd=level_sd)
+    rows = uncertain_rows(model, 300, np.random.default_rng(1))
+    (intensity, variance, levels), probabilities = infer(model, *rows), distributions(model, *rows)
+    np.testing.assert_array_equal(decode(model, *rows)[0], levels)
+    np.testing.assert_allclose(probabilities.sum(axis=2), 1)
+    np.testing.assert_allclose(probabilities @ LEVELS, intensity, atol=1e-12)
+    np.testing.assert_allclose(probabilities @ LEVELS**2 - intensity**2, variance, atol=1e-10)
 
 
 def test_missing_and_uncertain_features_match_monte_carlo():

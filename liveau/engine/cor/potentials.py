@@ -54,10 +54,15 @@ def unary_scores(
 
 
 @exact_kernel
-def edge_factors(probabilities: Floats, edges: Integers, theta: Floats, factors: Floats) -> None:
-    """Fill `factors` with all that an edge's cells share, at one exponential per level and side."""
+def edge_factors(probabilities: Floats, edges: Integers, theta: Floats, choices: Integers, factors: Floats) -> None:
+    """Fill `factors` with all that an edge's cells share, at one exponential per level and side.
+
+    An edge is skipped if `choices` (Q,) leaves one level at both its ends. Empty `choices` ask for every edge.
+    """
     level_count = probabilities.shape[1]
     for edge in range(len(edges)):
+        if len(choices) and choices[edges[edge, 0]] == 1 and choices[edges[edge, 1]] == 1:
+            continue
         strength = abs(theta[edge])
         decay_u = decay_v = factors[edge, DECAY_U, 0] = 1.0
         below = above = 0.0

@@ -33,7 +33,7 @@ def infer(parameters: TreeParameters, features: Floats) -> tuple[Floats, Floats,
 
 def posteriors(parameters: TreeParameters, features: Floats, labels: Floats | None = None) -> Posteriors:
     """Posteriors given `features` (N, D) and any known `labels` (N, Q), both with NaN for missing."""
-    features, codes = _checked_evidence(parameters, features, labels)
+    features, codes = checked_evidence(parameters, features, labels)
     nodes, likelihood = node_posteriors(parameters, features, codes, len(parameters.parents))
     levels = np.einsum("nqk,qkl->nql", nodes[:, parameters.label_parents], parameters.label_tables)
     known = codes != UNCODED
@@ -43,7 +43,7 @@ def posteriors(parameters: TreeParameters, features: Floats, labels: Floats | No
 
 def log_likelihood(parameters: TreeParameters, features: Floats, labels: Floats | None = None) -> Floats:
     """ln p(features, labels) of each row, (N,), with NaN entries marginalised."""
-    return node_posteriors(parameters, *_checked_evidence(parameters, features, labels), 0)[1]
+    return node_posteriors(parameters, *checked_evidence(parameters, features, labels), 0)[1]
 
 
 def node_posteriors(tree: TreeParameters, features: Floats, codes: Integers, count: int) -> tuple[Floats, Floats]:
@@ -72,7 +72,8 @@ def _checked_features(tree: TreeParameters, features: Floats) -> Floats:
     return features
 
 
-def _checked_evidence(tree: TreeParameters, features: Floats, labels: Floats | None) -> tuple[Floats, Integers]:
+def checked_evidence(tree: TreeParameters, features: Floats, labels: Floats | None) -> tuple[Floats, Integers]:
+    """Features and label codes as the kernels take them. Raises ValueError if they do not fit the tree."""
     features = _checked_features(tree, features)
     shape = len(features), len(tree.label_parents)
     if labels is None:
