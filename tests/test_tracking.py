@@ -6,6 +6,7 @@ import pytest
 
 import liveau
 from liveau.sources.files import read_frames
+from liveau.vision.detector import Detector
 from liveau.vision.tracker import Tracker
 
 PAIRS = [("002", "043"), ("004", "017"), ("010", "013")]
@@ -93,3 +94,17 @@ def test_a_repeated_still_gives_the_same_numbers(demo_frames):
     analyzer = liveau.Analyzer()
     values = np.array([analyzer.process(demo_frames[42], i / 30).faces[0].values for i in range(40)])
     np.testing.assert_allclose(values, np.broadcast_to(values[0], values.shape), atol=1e-4)
+
+
+def test_an_unchanged_room_is_searched_less_often_and_a_newcomer_is_found_at_once(demo_frames, monkeypatch):
+    looks, detect = [], Detector.detect
+    monkeypatch.setattr(Detector, "detect", lambda *call: looks.append(call) or detect(*call))
+    tracker, random = Tracker(4), np.random.default_rng(0)
+    room = cv2.resize(random.integers(60, 200, (4, 5, 3), np.uint8), (640, 480))
+    assert not tracker.update(room, 0)
+    looks.clear()
+    for frame in range(1, 42):
+        assert not tracker.update(room + random.integers(0, 8, room.shape, np.uint8), frame / 30)
+    assert 15 < len(looks) < 30  # of two per frame
+    room[300:420, 400:560] = cv2.resize(demo_frames[0], (160, 120), interpolation=cv2.INTER_AREA)
+    assert len(tracker.update(room, 42 / 30)) == 1

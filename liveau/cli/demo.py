@@ -20,14 +20,15 @@ def demo(
     from liveau.pipeline.recording import estimate_recording, track
     from liveau.pipeline.settings import Settings
     from liveau.sinks.timeline import print_timeline
-    from liveau.sources.files import read_frames
+    from liveau.sources.files import read_raw_frames
     from liveau.vision.tracker import Tracker
 
     announce_compilation()
     settings = Settings.load(None, "fused", None, MOST_FACES)
     console = Console(highlight=False)
     console.print("A synthetic clip: an averaged face, which is no real person, moved by a FACS rig.\n")
-    print_timeline(console, list(estimate_recording(track(read_frames(DEMO_CLIP), Tracker(MOST_FACES)), settings)))
+    tracked = track(read_raw_frames(DEMO_CLIP), Tracker(MOST_FACES))
+    print_timeline(console, list(estimate_recording(tracked, settings)))
     console.print("\nIntensities run from 0 to 5 (levels A to E).\nNext: liveau annotate YOUR_VIDEO -o out.csv")
     if output:
         _write_outputs(output)

@@ -15,7 +15,7 @@ from liveau.pipeline.calibration import _LEAST_VISIBLE
 from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
 from liveau.records import Face, Image, Result
-from liveau.sources.files import read_frames
+from liveau.sources.files import read_raw_frames
 from liveau.vision.tracker import Tracker
 
 _REHEARSAL = Path(__file__).parents[1] / "models" / "demo.mp4"
@@ -60,8 +60,8 @@ class Analyzer:
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that the first face waits for none. No result changes."""
         tracker, estimator = Tracker(1), LiveEstimator(self._settings)
-        for frame in islice(read_frames(_REHEARSAL), 3):
-            estimator.estimate(tracker.update(frame.image, frame.time), frame.time)
+        for picture, _, time in islice(read_raw_frames(_REHEARSAL), 3):
+            estimator.estimate(tracker.update(picture, time), time)
 
     def set_neutral(self, faces: Iterable[Face]) -> list[int]:
         """Take these faces, from recent results, as their people at rest. A second's worth is better than one.

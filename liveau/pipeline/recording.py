@@ -12,6 +12,7 @@ from liveau.engine.features import Neutral
 from liveau.engine.smoothing import smooth_both_ways
 from liveau.errors import InputError
 from liveau.files import writing
+from liveau.pictures import RawFrame
 from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.spool import Tracked as Tracked
@@ -27,9 +28,9 @@ Item = TypeVar("Item")
 NeutralOf = Callable[[int], Neutral]
 
 
-def track(frames: Iterable[Frame], tracker: Tracker) -> Iterator[Tracked]:
-    for frame in frames:
-        yield Tracked(frame.number, frame.time, tracker.update(frame.image, frame.time))
+def track(frames: Iterable[Frame | RawFrame], tracker: Tracker) -> Iterator[Tracked]:
+    for picture, number, time in frames:
+        yield Tracked(number, time, tracker.update(picture, time))
 
 
 def estimate_recording(tracked: Iterable[Tracked], settings: Settings) -> Iterator[Result]:

@@ -6,15 +6,14 @@ from threading import Event
 from time import perf_counter
 from typing import Any
 
-import cv2  # before av, or a user's own OpenCV windows hang
+import cv2  # noqa: F401 (before av, or a user's own OpenCV windows hang)
 
 # isort: split
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from liveau.sources.capture import Shot
+from liveau.sources.conversion import Converter
 
 SILENCE = 5.0  # seconds without data, after which a source counts as gone
 _POLL, _NO_WAIT = 0.002, 0.0005  # seconds
@@ -29,19 +28,15 @@ def decode(container: InputContainer, stop: Event, *, camera: bool = False) -> G
     if not isinstance(stream, av.VideoStream) or not stream.codec_context:
         raise OSError(0, "it holds no video")
     stream.thread_type = "SLICE"  # frame threads would each hold a frame back
-    reformatter = VideoReformatter()
+    converter = Converter(stream, threads=1)
     packets = _packets(container, stream, stop)
     for packet in _fresh_copies(packets, stream.codec_context.codec.intra_only) if camera else packets:
         arrival, frames = perf_counter(), []
         with suppress(av.FFmpegError):  # torn frames are ordinary on USB, and when joining a stream midway
             frames = stream.decode(packet)
         for frame in frames:
-            width = round(frame.width * (stream.sample_aspect_ratio or 1))
-            # FFmpeg takes several times as long from 4:2:0 straight to BGR.
-            padded = reformatter.reformat(frame, width=width, format="bgra", threads=1).to_ndarray()
-            picture = cv2.cvtColor(padded, cv2.COLOR_BGRA2BGR)
-            image = np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)), np.uint8)
-            yield Shot(image, arrival if frame.pts is None else float(frame.pts * (stream.time_base or 0)), arrival)
+            time = arrival if frame.pts is None else float(frame.pts * (stream.time_base or 0))
+            yield Shot(converter.image(frame), time, arrival)
 
 
 def _packets(container: InputContainer, stream: av.VideoStream, stop: Event) -> Packets:

@@ -13,8 +13,9 @@ import av
 import numpy as np
 
 from liveau.errors import InputError
+from liveau.pictures import RawFrame
 from liveau.records import Frame, Image
-from liveau.sources.video import VideoFile
+from liveau.sources.video import Piece, VideoFile
 
 PHOTO_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 VIDEO_SUFFIXES = {".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
@@ -34,13 +35,17 @@ def check_file(path: Path) -> None:
 
 
 def read_frames(path: Path) -> Iterator[Frame]:
+    return (frame.converted() for frame in read_raw_frames(path))
+
+
+def read_raw_frames(path: Path) -> Iterator[RawFrame]:
     """A photo is one frame. A damaged video gives its good frames, then raises InputError."""
     if is_photo(path):
-        yield Frame(read_photo(path), 0, 0.0)
+        yield RawFrame(read_photo(path), 0, 0.0)
     else:
         check_file(path)
         with VideoFile(path) as video:
-            yield from video
+            yield from video.read(Piece())
 
 
 def is_photo(path: Path) -> bool:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from liveau.errors import InputError
-from liveau.records import Floats, Frame
+from liveau.pictures import RawFrame
+from liveau.records import Floats
 from liveau.sources.files import check_file, is_photo, read_photo
 from liveau.sources.video import Entry, Piece, VideoFile
 
@@ -51,7 +52,7 @@ def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) ->
         return Survey(*_cut(times, dict.fromkeys(range(len(times))), start, end), footage.rate)
     check_file(footage.path)
     with VideoFile(footage.path, threads=1) as video:
-        next(iter(video))
+        next(video.read(Piece()))
     origin, rate = video.origin, video.rate
     with VideoFile(footage.path, threads=1) as video:
         stamps, keyframes = video.stamps()
@@ -90,10 +91,10 @@ def _cut(times: Floats, entries: dict[int, Entry | None], start: float, end: flo
     return pieces, max(last - first, 1)
 
 
-def read_piece(footage: Footage, piece: Piece) -> Iterator[Frame]:
+def read_piece(footage: Footage, piece: Piece) -> Iterator[RawFrame]:
     """The lead-in, whose numbers are negative, then the piece's good frames, then InputError if any were bad."""
     if footage.is_photo:
-        yield Frame(read_photo(footage.path), 0, 0.0)
+        yield RawFrame(read_photo(footage.path), 0, 0.0)
     elif footage.is_video:
         # One thread: the cores serve other pieces, and a damaged frame is then always patched in the same way.
         with VideoFile(footage.path, threads=1) as video:
@@ -102,14 +103,14 @@ def read_piece(footage: Footage, piece: Piece) -> Iterator[Frame]:
         yield from _read_pictures(footage, piece)
 
 
-def _read_pictures(footage: Footage, piece: Piece) -> Iterator[Frame]:
+def _read_pictures(footage: Footage, piece: Piece) -> Iterator[RawFrame]:
     faults = []
     for number in range(int(max(piece.lead, 0) * footage.rate), len(footage.pictures)):
         time = round(number / footage.rate, 6)
         if time >= piece.end:
             break
         try:
-            yield Frame(
+            yield RawFrame(
                 read_photo(footage.path / footage.pictures[number]), number if time >= piece.start else -1, time
             )
         except InputError as error:

@@ -7,20 +7,18 @@ from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple
 
-import cv2  # before av, or a user's own OpenCV windows hang
+import cv2  # noqa: F401 (before av, or a user's own OpenCV windows hang)
 
 # isort: split
 import av
-import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from liveau.errors import InputError
-from liveau.records import Frame, Image
+from liveau.pictures import Picture, RawFrame
 from liveau.sources.containers import ends_early
+from liveau.sources.conversion import Converter
 
 LONGEST_SIDE = 8192  # pixels; 8K video has 7680
 
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg plays text files as terminal art
 _USUAL_RATE = 25
 
@@ -44,7 +42,7 @@ class Piece(NamedTuple):
 
 
 class VideoFile:
-    """Iterate once. A damaged file gives its good frames, then raises InputError.
+    """Read once. A damaged file gives its good frames, then raises InputError.
 
     `threads` is for decoding; 0 uses every core.
     """
@@ -70,7 +68,7 @@ class VideoFile:
         stream.thread_type, stream.thread_count = "AUTO", threads
         # AVI stores no times of showing. A frame takes the decoding time at which it came out, a constant step late.
         self.stamps_lag = self._container.format.name == "avi"
-        self._reformatter = VideoReformatter()
+        self._converter = Converter(stream, threads)
         self.origin: int | None = None  # the first frame's stamp, once that is decoded
         self.time_base = float(stream.time_base or 1)
         self.rate = float(stream.guessed_rate or _USUAL_RATE)
@@ -82,10 +80,7 @@ class VideoFile:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._container.close()
 
-    def __iter__(self) -> Iterator[Frame]:
-        return self.read(Piece())
-
-    def read(self, piece: Piece) -> Iterator[Frame]:
+    def read(self, piece: Piece) -> Iterator[RawFrame]:
         """The piece's lead-in, whose numbers are negative, and then its frames."""
         entry, inside, led_in = piece.entry, False, False
         number = entry.number if entry else 0
@@ -95,11 +90,11 @@ class VideoFile:
                 faults.clear()  # what is wrong before the piece is no part of it
                 number, led_in = number + (entry is None), True
                 if time >= piece.lead:
-                    yield Frame(self._upright(decoded), -1, time)
+                    yield RawFrame(self._upright(decoded), -1, time)
             elif time >= piece.end or (entry and not led_in):
                 break
             else:
-                yield Frame(self._upright(decoded), number, time)
+                yield RawFrame(self._upright(decoded), number, time)
                 inside, number = True, number + 1
         else:
             if ends_early(self._path):
@@ -160,12 +155,9 @@ class VideoFile:
             except av.FFmpegError as error:
                 faults.append(str(error.strerror))
 
-    def _upright(self, decoded: av.VideoFrame) -> Image:
-        width = max(round(decoded.width * (self._stream.sample_aspect_ratio or 1)), 1)
-        self._check_size(width, decoded.height)
-        image = self._reformatter.reformat(decoded, width=width, format="bgr24", threads=self._threads).to_ndarray()
-        turn = _TURNS.get(round(decoded.rotation) % 360)
-        return np.asarray(image if turn is None else cv2.rotate(image, turn), np.uint8)
+    def _upright(self, decoded: av.VideoFrame) -> Picture:
+        self._check_size(self._converter.width_of(decoded), decoded.height)
+        return self._converter.picture(decoded)
 
     def _check_size(self, width: int, height: int) -> None:
         if max(width, height) > LONGEST_SIDE:

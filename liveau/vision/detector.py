@@ -5,10 +5,12 @@ import math
 import cv2
 import numpy as np
 
-from liveau.records import Floats, Image
+from liveau.pictures import Picture
+from liveau.records import Floats
 from liveau.vision.mesh import WINDOW_MARGIN
 from liveau.vision.network import GOOGLE_NETWORKS, Network
-from liveau.vision.window import Window, to_planes
+from liveau.vision.sampling import to_input
+from liveau.vision.window import Window
 
 _SAME_FACE_OVERLAP = 0.3
 
@@ -32,10 +34,10 @@ class Detector:
         """For faces down to about a twentieth of the view."""
         return cls("detector_full_range", [(48, 1)], 0.6)
 
-    def detect(self, image: Image, view: Window) -> list[Window]:
+    def detect(self, picture: Picture, view: Window) -> list[Window]:
         """The faces in an upright view, the surest first."""
-        view.cut(image, self._crop, cv2.BORDER_CONSTANT)
-        to_planes(self._crop, self._network.input, -1.0)
+        view.cut(picture, self._crop, cv2.BORDER_CONSTANT)
+        to_input(self._crop, self._network.input, -1.0)
         self._network.run()
         logits = self._network.outputs["scores"][:, 0]
         found = np.flatnonzero(logits > self._least_logit)

@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 
 from liveau.compiled import kernel
+from liveau.pictures import Picture
 from liveau.records import POINT_COUNT, Box, Floats, Image, Singles
 from liveau.vision.attention import cut_patches, merge_parts
 from liveau.vision.network import GOOGLE_NETWORKS, Network
-from liveau.vision.window import Window, to_planes
+from liveau.vision.sampling import to_input
+from liveau.vision.window import Window
 
 CROP_SIZE = 192
 WINDOW_MARGIN = 1.5
@@ -45,10 +47,10 @@ class Mesh:
         self.crop_points: Singles = np.zeros((POINT_COUNT, 3), np.float32)
         self.feature_maps = outputs["middle"], outputs["coarse"]
 
-    def fit(self, image: Image, window: Window) -> MeshFit:
+    def fit(self, picture: Picture, window: Window) -> MeshFit:
         trunk, heads, coarse = self._trunk, self._heads, self._coarse_points
-        window.cut(image, self.crop, cv2.BORDER_REPLICATE)
-        to_planes(self.crop, trunk.input, 0.0)
+        window.cut(picture, self.crop, cv2.BORDER_REPLICATE)
+        to_input(self.crop, trunk.input, 0.0)
         trunk.run()
         cut_patches(coarse, trunk.outputs["fine"], self._subsets, self._levellers, heads.input, self._placements)
         heads.run()

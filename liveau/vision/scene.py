@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from liveau.records import Image
+from liveau.pictures import Picture
+from liveau.records import Box, Flags, Image
+from liveau.vision.sampling import sample
 from liveau.vision.window import Window
 
 _WIDTH, _HEIGHT = 32, 24
@@ -26,9 +28,12 @@ class Scene:
         self.size = 0, 0
         self.cut = self.new_shot = self.frozen = False
 
-    def advance(self, image: Image, time: float) -> None:
-        thumbnail = np.asarray(cv2.resize(image, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_LINEAR), np.uint8)
-        change, size = cv2.absdiff(thumbnail, self._thumbnail), (image.shape[1], image.shape[0])
+    def advance(self, picture: Picture, time: float) -> None:
+        thumbnail, size = np.empty_like(self._thumbnail), (picture.shape[1], picture.shape[0])
+        across, down = size[0] / _WIDTH, size[1] / _HEIGHT
+        spread = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
+        sample(picture, spread, thumbnail, cv2.BORDER_REPLICATE, smooth=False)
+        change = cv2.absdiff(thumbnail, self._thumbnail)
         self.new_shot = size != self.size or bool(np.count_nonzero(change > _CHANGED) > _CUT_SHARE * change.size)
         self.cut = self.new_shot or not 0 <= time - self._time <= _LONGEST_STEP
         self.frozen = size == self.size and not np.count_nonzero(change)
@@ -39,9 +44,15 @@ class Scene:
 
     def change_since_mark(self, ignored: Sequence[Window]) -> float:
         """The share of the picture that has changed, outside these windows."""
-        changed = cv2.absdiff(self._thumbnail, self._marked) > _CHANGED
-        across, down = _WIDTH / self.size[0], _HEIGHT / self.size[1]
-        for x, y, side, _ in ignored:
-            rows = slice(max(int((y - side / 2) * down), 0), max(int((y + side / 2) * down) + 1, 0))
-            changed[rows, max(int((x - side / 2) * across), 0) : max(int((x + side / 2) * across) + 1, 0)] = False
-        return float(np.count_nonzero(changed) / changed.size)
+        return float(changes(self._marked, self._thumbnail, Box(0, 0, *self.size), ignored).mean())
+
+
+def changes(before: Image, after: Image, area: Box, ignored: Sequence[Window]) -> Flags:
+    """Which values differ between two thumbnails of an area of the picture, outside these windows."""
+    changed = np.asarray(cv2.absdiff(before, after) > _CHANGED)
+    across, down = changed.shape[1] / area.width, changed.shape[0] / area.height
+    for x, y, side, _ in ignored:
+        left, top = x - side / 2 - area.x, y - side / 2 - area.y
+        rows = slice(max(int(top * down), 0), max(int((top + side) * down) + 1, 0))
+        changed[rows, max(int(left * across), 0) : max(int((left + side) * across) + 1, 0)] = False
+    return changed

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
-from liveau.records import Image
+from liveau.pictures import Picture
+from liveau.records import Box, Image
 from liveau.vision.detector import Detector
-from liveau.vision.scene import Scene
+from liveau.vision.scene import Scene, changes
 from liveau.vision.window import Window
 
 # Seconds between looks for newcomers: when much has changed beside the known faces, and otherwise.
@@ -19,6 +22,15 @@ _TILE_SHARES, _SMALLEST_TILE, _TILE_OVERLAP = (0.56, 0.3), 260, 0.15
 # A thorough search of a picture larger than 480p has finer tiles too, and sweeps all of them in this many seconds.
 _LARGE_PICTURE, _FINE_SHARE, _SMALLEST_FINE_TILE, _SWEEP_SECONDS = 900, 0.16, 300, 3.0
 _AROUND_LOST_FACE = 1.7
+# A view that looks as it did is passed over a few times. The smallest face in it covers four pixels of its thumbnail.
+_THUMBNAIL, _MOST_PASSES = 40, 3
+
+
+@dataclass(slots=True)
+class _Look:
+    thumbnail: Image
+    found: list[Window]
+    passes: int = 0
 
 
 class Search:
@@ -30,19 +42,21 @@ class Search:
     def reset(self) -> None:
         self._last_look = -math.inf
         self._turn = self._swept = 0
+        self._looks: dict[tuple[Detector, Window], _Look] = {}
 
     def candidates(
-        self, image: Image, time: float, scene: Scene, followed: Sequence[Window], just_lost: Sequence[Window]
+        self, picture: Picture, time: float, scene: Scene, followed: Sequence[Window], just_lost: Sequence[Window]
     ) -> list[Window]:
         """Windows that may hold a face, followed already or not."""
         thorough = self._thorough and max(scene.size) > _LARGE_PICTURE
         whole, *tiles = _views(*scene.size, thorough)
         usual, others = (self._far, whole), [*((self._far, tile) for tile in tiles), (self._near, whole)]
-        looks = [(self._near, Window(x, y, _AROUND_LOST_FACE * side, 0.0)) for x, y, side, _ in just_lost]
+        looks = []
         waited = time - self._last_look
         stirred = waited >= _SOONEST and scene.change_since_mark(followed) > _MUCH_CHANGE
         if scene.cut:
-            looks = [others[-1], usual, *others[:-1]]
+            self._looks.clear()
+            looks, just_lost = [others[-1], usual, *others[:-1]], ()
         elif not followed and not scene.frozen:
             looks += [others[-1], usual]
         if scene.cut or stirred or waited >= (_LATEST if followed else _SOONEST):
@@ -55,7 +69,21 @@ class Search:
             due = int(time / _SWEEP_SECONDS * len(tiles))
             looks += [(self._far, tiles[turn % len(tiles)]) for turn in range(due if scene.cut else self._swept, due)]
             self._swept = due
-        return [window for detector, view in dict.fromkeys(looks) for window in detector.detect(image, view)]
+        around = [Window(x, y, _AROUND_LOST_FACE * side, 0.0) for x, y, side, _ in just_lost]
+        found = [self._near.detect(picture, view) for view in around]
+        found += [self._look(picture, *look, followed) for look in dict.fromkeys(looks)]
+        return [window for windows in found for window in windows]
+
+    def _look(self, picture: Picture, detector: Detector, view: Window, followed: Sequence[Window]) -> list[Window]:
+        thumbnail = np.empty((_THUMBNAIL, _THUMBNAIL, 3), np.uint8)
+        view.cut(picture, thumbnail, cv2.BORDER_CONSTANT, smooth=False)
+        last = self._looks.get((detector, view))
+        area = Box(view.x - view.side / 2, view.y - view.side / 2, view.side, view.side)
+        if last and last.passes < _MOST_PASSES and not changes(last.thumbnail, thumbnail, area, followed).any():
+            last.passes += 1
+        else:
+            last = self._looks[detector, view] = _Look(thumbnail, detector.detect(picture, view))
+        return last.found
 
 
 @lru_cache(maxsize=8)

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from liveau.records import Image, Landmarks
+from liveau.pictures import Picture
+from liveau.records import Landmarks
 from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
 from liveau.vision.geometry import find_pose
 from liveau.vision.identity import Identities, Sighting, Track, remember
@@ -40,13 +41,13 @@ class Tracker:
         self.followed: list[Track] = []
         self.crowded = False
 
-    def update(self, image: Image, time: float) -> list[Landmarks]:
+    def update(self, picture: Picture, time: float) -> list[Landmarks]:
         """The faces in this frame, by track number."""
         scene = self._scene
-        scene.advance(image, time)
+        scene.advance(picture, time)
         self.crowded &= not scene.cut
-        sightings = self._follow(image)
-        self._add_newcomers(image, time, sightings)
+        sightings = self._follow(picture)
+        self._add_newcomers(picture, time, sightings)
         self.followed = self._identities.assign(sightings, time, scene.new_shot)
         faces = []
         for track, sighting in zip(self.followed, sightings, strict=True):
@@ -60,12 +61,12 @@ class Tracker:
             remember(track, sighting, time)
         return sorted(faces, key=lambda face: face.track)
 
-    def _follow(self, image: Image) -> list[Sighting]:
+    def _follow(self, picture: Picture) -> list[Sighting]:
         sightings: list[Sighting] = []
         for track in self.followed:
             # The same picture through the same window gives the same numbers.
             window = track.last.window if self._scene.frozen else track.last.fit.window
-            if found := self._look(image, window, None if self._scene.cut else track, settled=not self._scene.cut):
+            if found := self._look(picture, window, None if self._scene.cut else track, settled=not self._scene.cut):
                 sightings.append(found)
         if len(sightings) < 2:
             return sightings
@@ -76,18 +77,18 @@ class Tracker:
                 distinct.append(sighting)
         return distinct
 
-    def _add_newcomers(self, image: Image, time: float, sightings: list[Sighting]) -> None:
+    def _add_newcomers(self, picture: Picture, time: float, sightings: list[Sighting]) -> None:
         recent = (track for track in self._identities.tracks if 0 <= time - track.time < _LOOK_FOR_LOST)
         origins = [sighting.origin for sighting in sightings]
         just_lost = [track.last.fit.window for track in recent if track not in origins]
         followed = [sighting.fit.window for sighting in sightings]
-        candidates = self._search.candidates(image, time, self._scene, followed, just_lost[: self._max_faces])
+        candidates = self._search.candidates(picture, time, self._scene, followed, just_lost[: self._max_faces])
         if len(candidates) > self._max_faces - len(sightings):  # the nearest faces get the free places
             candidates.sort(key=lambda window: -window.side)
         for window in candidates:
             if _taken(window, sightings):
                 continue
-            found = self._look(image, window, None, settled=False)
+            found = self._look(picture, window, None, settled=False)
             if found and found.covered.mean() < _MOST_COVERED_NEWCOMER and not _taken(found.fit.window, sightings):
                 sightings[:] = [known for known in sightings if not _is_part_of(known.fit.window, found.fit)]
                 if len(sightings) == self._max_faces:
@@ -95,12 +96,12 @@ class Tracker:
                     return
                 sightings.append(found)
 
-    def _look(self, image: Image, window: Window, origin: Track | None, *, settled: bool) -> Sighting | None:
+    def _look(self, picture: Picture, window: Window, origin: Track | None, *, settled: bool) -> Sighting | None:
         """The mesh is accurate only in a window that it chose itself, so an unsettled one is looked through twice."""
-        fit = self._mesh.fit(image, window)
+        fit = self._mesh.fit(picture, window)
         if fit.confidence >= _LEAST_CONFIDENCE and (not settled or window.offset(fit.window) > _OFF_CENTRE):
             window = fit.window
-            fit = self._mesh.fit(image, window)
+            fit = self._mesh.fit(picture, window)
         (width, height), (x, y, side, _) = self._scene.size, fit.window
         if not (fit.confidence >= _LEAST_CONFIDENCE and side >= _SMALLEST_WINDOW and 0 < x < width and 0 < y < height):
             return None

@@ -12,7 +12,7 @@ from liveau.pipeline.settings import Settings
 from liveau.records import Frame
 from liveau.sinks.schema import number_rows
 from liveau.sources import footage
-from liveau.sources.files import read_frames
+from liveau.sources.files import read_raw_frames
 from liveau.vision.detector import Detector
 from liveau.vision.mesh import Mesh
 from liveau.vision.tracker import Tracker
@@ -93,7 +93,7 @@ def test_pieces_join_without_a_seam(tmp_path, woman, units, monkeypatch):
     path = write_video(tmp_path / "clip.mp4", woman[:150])
     whole = liveau.annotate(path)
     settings = Settings.load(None, "fused", None, 4)
-    in_one_go = number_rows(list(estimate_recording(track(read_frames(path), Tracker(4)), settings)), units)
+    in_one_go = number_rows(list(estimate_recording(track(read_raw_frames(path), Tracker(4)), settings)), units)
     np.testing.assert_array_equal(whole.drop(columns="source").to_numpy(float), in_one_go)
     monkeypatch.setattr(footage, "PIECE_FRAMES", 30)
     pieced = liveau.annotate(path)

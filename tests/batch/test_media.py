@@ -57,7 +57,7 @@ def test_pieces_hold_the_same_frames_as_one_reading(video, short_pieces, start, 
     pieces = survey(Footage(video), start, end).pieces
     frames = [frame for piece in pieces for frame in read_piece(Footage(video), piece) if frame.number >= 0]
     assert [frame[1:] for frame in frames] == [frame[1:] for frame in expected]
-    assert all(np.array_equal(a.image, b.image) for a, b in zip(frames, expected, strict=True))
+    assert all(np.array_equal(a.converted().image, b.image) for a, b in zip(frames, expected, strict=True))
     assert len(pieces) > 1 or video.name in UNSEEKABLE or start > 0
 
 

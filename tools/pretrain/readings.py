@@ -12,7 +12,7 @@ from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.recording import Tracked, estimate_recording, track
 from liveau.pipeline.settings import Settings
 from liveau.records import Face, Floats, Landmarks
-from liveau.sources.files import read_frames
+from liveau.sources.files import read_raw_frames
 from liveau.vision.tracker import Tracker
 from tools.faces.portraits import Person
 from tools.pretrain.mean_face import aligned_like
@@ -22,7 +22,7 @@ Readings = dict[str, Floats]
 
 
 def track_file(path: Path, appearance: Path) -> list[Tracked]:
-    return list(track(read_frames(path), Tracker(MOST_FACES, appearance)))
+    return list(track(read_raw_frames(path), Tracker(MOST_FACES, appearance)))
 
 
 def track_trials(person: Person, folder: Path, appearance: Path) -> dict[str, list[Tracked]]:

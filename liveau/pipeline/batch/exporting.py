@@ -92,7 +92,7 @@ def write_overlay(job: Job, measured: Measured) -> None:
     survey, target = measured.survey, staged(job, job.side_suffixes()[0])
     whole = survey.pieces[0]._replace(end=survey.pieces[-1].end)
     frames = metered(until_fault(read_piece(job.footage, whole), []), job.work)  # the fault is known by now
-    drawn = _drawn((frame for frame in frames if frame.number >= 0), measured)
+    drawn = _drawn((frame.converted() for frame in frames if frame.number >= 0), measured)
     with writing(target):
         if job.footage.is_photo:
             write_picture(target, next(drawn).image)

@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from liveau.files import state_of
-from liveau.records import Frame
+from liveau.pictures import RawFrame
 
 _FILE = "progress"
 _FRAMES_PER_MARK = 30
 
 
-def metered(frames: Iterable[Frame], work: Path) -> Iterator[Frame]:
+def metered(frames: Iterable[RawFrame], work: Path) -> Iterator[RawFrame]:
     for count, frame in enumerate(frames, 1):
         if not count % _FRAMES_PER_MARK:
             with suppress(OSError), (work / _FILE).open("ab") as file:

@@ -12,12 +12,13 @@ from typing import NamedTuple
 from liveau.engine.features import Neutral
 from liveau.errors import InputError
 from liveau.files import written_whole
+from liveau.pictures import RawFrame
 from liveau.pipeline.batch.job import Job
 from liveau.pipeline.batch.meter import metered
 from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.recording import MARGIN, learning, until_fault
 from liveau.pipeline.spool import Tracked, write_spool
-from liveau.records import Frame, Singles
+from liveau.records import Singles
 from liveau.sources.footage import read_piece
 from liveau.sources.video import Piece
 from liveau.vision.tracker import Tracker
@@ -88,9 +89,9 @@ def _tracker(max_faces: int, thread: int) -> Tracker:
     return Tracker(max_faces, thorough=True)
 
 
-def _follow(frames: Iterable[Frame], tracker: Tracker, found: TrackedPiece, end: float) -> Iterator[Tracked]:
-    for image, number, time in frames:
-        faces = tracker.update(image, time)
+def _follow(frames: Iterable[RawFrame], tracker: Tracker, found: TrackedPiece, end: float) -> Iterator[Tracked]:
+    for picture, number, time in frames:
+        faces = tracker.update(picture, time)
         windows = {track.number: track.last.fit.window for track in tracker.followed}
         if number < 0:
             found.entering = windows
@@ -99,7 +100,7 @@ def _follow(frames: Iterable[Frame], tracker: Tracker, found: TrackedPiece, end:
             yield Tracked(number, time, [face for face in faces if face.track in found.stays])
             continue
         if not found.frames:
-            found.first_number, found.size = number, (image.shape[1], image.shape[0])
+            found.first_number, found.size = number, (picture.shape[1], picture.shape[0])
         if tracker.crowded and found.crowded_at is None:
             found.crowded_at = time
         found.frames, found.start, found.end = found.frames + 1, min(found.start, time), max(found.end, time)

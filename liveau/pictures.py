@@ -1,0 +1,34 @@
+"""A picture is BGR bytes, or a video frame as its decoder left it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from liveau.records import Floats, Frame, Image
+
+
+class Planes(NamedTuple):
+    """Luma and chroma. Turning all of a large frame into BGR costs more than measuring a face in it."""
+
+    planes: list[Image]
+    placements: list[Floats]  # for each plane, 3 x 3: from the upright picture's pixels to its own
+    colours: Floats  # 3 x 4: from Y, U, V and 1 to B, G, R
+    shape: tuple[int, int]  # upright: height, width
+    whole: Callable[[], Image]
+
+
+Picture = Image | Planes
+
+
+def as_image(picture: Picture) -> Image:
+    return picture.whole() if isinstance(picture, Planes) else picture
+
+
+class RawFrame(NamedTuple):
+    """A Frame whose picture need not be BGR yet."""
+
+    picture: Picture
+    number: int
+    time: float
+
+    def converted(self) -> Frame:
+        return Frame(as_image(self.picture), self.number, self.time)

@@ -1,0 +1,69 @@
+"""Decoded frames as upright pictures with square pixels."""
+
+from functools import lru_cache, partial
+
+import cv2  # before av, or a user's own OpenCV windows hang
+
+# isort: split
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from liveau.pictures import Picture, Planes
+from liveau.records import Floats, Image
+
+_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+_PLANAR = {f"yuv{kind}{sampling}p" for kind in ("", "j") for sampling in (420, 422, 444)}
+# Red's and blue's shares in luma, by FFmpeg's AVColorSpace: BT.709, unspecified, and the two names of BT.601.
+_LUMA_SHARES = {1: (0.2126, 0.0722), **dict.fromkeys((2, 5, 6), (0.299, 0.114))}
+
+
+class Converter:
+    """For the frames of one stream. `threads` of 0 uses every core."""
+
+    def __init__(self, stream: av.VideoStream, threads: int) -> None:
+        self._aspect, self._threads, self._reformatter = stream.sample_aspect_ratio or 1, threads, VideoReformatter()
+
+    def width_of(self, frame: av.VideoFrame) -> int:
+        return max(round(frame.width * self._aspect), 1)
+
+    def image(self, frame: av.VideoFrame) -> Image:
+        # FFmpeg takes longer from 4:2:0 straight to BGR.
+        padded = self._reformatter.reformat(frame, width=self.width_of(frame), format="bgra", threads=self._threads)
+        image, turns = cv2.cvtColor(padded.to_ndarray(), cv2.COLOR_BGRA2BGR), _quarter_turns(frame)
+        return np.asarray(cv2.rotate(image, _TURNS[turns]) if turns else image, np.uint8)
+
+    def picture(self, frame: av.VideoFrame) -> Picture:
+        """The usual kinds of frame stay as they are."""
+        if frame.format.name not in _PLANAR or frame.colorspace not in _LUMA_SHARES:
+            return self.image(frame)
+        planes = [np.frombuffer(p, np.uint8).reshape(p.height, p.line_size)[:, : p.width] for p in frame.planes]
+        turns, shape = _quarter_turns(frame), (frame.height, self.width_of(frame))
+        placements = [_placement(shape, plane.shape, turns) for plane in planes]
+        colours = _colours(frame.colorspace, frame.color_range == ColorRange.JPEG or "j" in frame.format.name)
+        return Planes(planes, placements, colours, shape[::-1] if turns % 2 else shape, partial(self.image, frame))
+
+
+def _quarter_turns(frame: av.VideoFrame) -> int:
+    """Anticlockwise, to make it upright."""
+    return round(frame.rotation / 90) % 4
+
+
+@lru_cache(maxsize=16)
+def _placement(shape: tuple[int, int], plane_shape: tuple[int, int], turns: int) -> Floats:
+    (height, width), (down, across) = shape, np.divide(plane_shape, shape)
+    placement = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+    for _ in range(turns):
+        placement = placement @ [[0, -1, width - 1], [1, 0, 0], [0, 0, 1]]
+        height, width = width, height
+    return placement
+
+
+@lru_cache
+def _colours(space: int, full_range: bool) -> Floats:
+    red, blue = _LUMA_SHARES[space]
+    luma = np.array([blue, 1 - red - blue, red])
+    encoding = np.array([luma, ([1, 0, 0] - luma) / (2 - 2 * blue), ([0, 0, 1] - luma) / (2 - 2 * red)])
+    spans, black = ([255, 255, 255], 0) if full_range else ([219, 224, 224], 16)
+    decoding = np.linalg.inv(encoding) * 255 / spans
+    return np.column_stack([decoding, -decoding @ [black, 128, 128]])
