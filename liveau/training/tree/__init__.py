@@ -1,5 +1,5 @@
 """Learning Latent Trees (Kaltwang et al. 2015): the structure by greedy search, the parameters by EM."""
 
-from liveau.training.tree.fitting import fit_tree, unconnected_labels
+from liveau.training.tree.fitting import fit_tree, roots_of, unconnected_labels
 
-__all__ = ["fit_tree", "unconnected_labels"]
+__all__ = ["fit_tree", "roots_of", "unconnected_labels"]

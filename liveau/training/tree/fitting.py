@@ -4,7 +4,7 @@ import numpy as np
 
 from liveau.engine.tree.inference import encode_labels
 from liveau.engine.tree.parameters import ROOT, TreeParameters, gaussian_log_peaks, validate
-from liveau.records import Floats
+from liveau.records import Floats, Integers
 from liveau.training.tree.em import run_em
 from liveau.training.tree.search import Settings, learn_structure
 
@@ -59,12 +59,18 @@ def fit_tree(
     return tree
 
 
-def unconnected_labels(parameters: TreeParameters) -> list[int]:
-    """Columns of the labels that share a tree with no feature, and whose prediction is therefore a constant."""
+def roots_of(parameters: TreeParameters) -> Integers:
+    """The root (H,) of the tree that each hidden node is in."""
     roots = np.arange(len(parameters.parents))
     for node, parent in enumerate(parameters.parents):
         if parent != ROOT:
             roots[node] = roots[parent]
+    return roots
+
+
+def unconnected_labels(parameters: TreeParameters) -> list[int]:
+    """Columns of the labels that share a tree with no feature, and whose prediction is therefore a constant."""
+    roots = roots_of(parameters)
     connected = np.isin(roots[parameters.label_parents], roots[parameters.feature_parents])
     return [int(column) for column in np.flatnonzero(~connected)]
 
