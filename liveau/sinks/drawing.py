@@ -1,6 +1,7 @@
 """The one drawing routine: each face's mesh, what is hidden of it, its number and its AU bars."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +12,7 @@ from liveau.units import LEVEL_COUNT, SEEN_THRESHOLD
 
 # BGRA. On a picture without alpha the fourth value is ignored.
 _SEEN, _HIDDEN, _INFERRED = (190, 230, 70, 255), (60, 110, 255, 255), (140, 140, 140, 255)
-_TEXT, _PANEL, _TROUGH = (245, 245, 245, 255), (30, 24, 20, 225), (70, 60, 54, 255)
+_TEXT, _PANEL, _TROUGH = (245, 245, 245, 255), (30, 24, 20, 245), (70, 60, 54, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _SUBPIXEL_BITS = 3
 _SHORT_PANEL, _SMALLEST_ROW = 3, 10  # units; pixels
@@ -37,17 +38,37 @@ class _Panel(NamedTuple):
     units: list[int]
 
 
-def draw_faces(image: Image, faces: Sequence[Face], *, bars: bool = True) -> None:
-    """Draw onto a BGR or BGRA picture, in place. Hidden landmarks are orange, and inferred AUs grey."""
-    for face in faces:
+def draw_faces(
+    image: Image,
+    faces: Sequence[Face],
+    *,
+    mesh: bool = True,
+    bars: bool = True,
+    scale: float = 1.0,
+    mirror: bool = False,
+) -> None:
+    """Draw onto a BGR or BGRA picture, in place. Hidden landmarks are orange, and inferred AUs grey.
+
+    `scale` and `mirror` say how `image` differs from the picture in which the faces were measured.
+    """
+    if scale != 1 or mirror:
+        faces = [_moved(face, scale, image.shape[1] if mirror else None) for face in faces]
+    for face in faces if mesh else ():
         _draw_mesh(image, face)
     taken = [face.landmarks.box for face in faces]
     for face in faces if bars else ():
         if panel := _place_panel(image, face, taken, alone=len(faces) == 1):
             taken.append(panel.box)
             _draw_bars(image, face, panel)
-    for face in faces:
+    for face in faces if mesh else ():
         _draw_number(image, face)
+
+
+def _moved(face: Face, scale: float, mirror_width: int | None) -> Face:
+    points, box = face.landmarks.points * np.float32(scale), Box(*(scale * part for part in face.landmarks.box))
+    if mirror_width is not None:
+        points[:, 0], box = mirror_width - points[:, 0], box._replace(x=mirror_width - box.x - box.width)
+    return replace(face, landmarks=replace(face.landmarks, points=points, box=box))
 
 
 def _draw_mesh(image: Image, face: Face) -> None:
@@ -70,6 +91,13 @@ def _draw_number(image: Image, face: Face) -> None:
     left, bottom = max(int(box.x), 0), max(int(box.y) - 2, height + 6)
     cv2.rectangle(image, (left, bottom - height - 6), (left + width + 6, bottom), _PANEL, cv2.FILLED)
     cv2.putText(image, label, (left + 3, bottom - 3), _FONT, scale, _TEXT, 1, cv2.LINE_AA)
+    _restore_alpha(image, Box(left, bottom - height - 6, width + 7, height + 7))
+
+
+def _restore_alpha(image: Image, panel: Box) -> None:
+    """OpenCV 5 writes a letter's coverage into the alpha channel, which would punch its edges out of the panel."""
+    left, top, width, height = map(int, panel)
+    image[top : top + height, left : left + width, 3:] = _PANEL[3]
 
 
 def _place_panel(image: Image, face: Face, taken: list[Box], *, alone: bool) -> _Panel | None:
@@ -109,3 +137,4 @@ def _draw_bars(image: Image, face: Face, panel: _Panel) -> None:
         cv2.rectangle(image, corner, (start + length, bottom), _TROUGH, cv2.FILLED)
         if filled:
             cv2.rectangle(image, corner, (start + filled, bottom), _SEEN if measured else _INFERRED, cv2.FILLED)
+    _restore_alpha(image, panel.box)
