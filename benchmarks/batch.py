@@ -1,4 +1,4 @@
-"""Batch mode's memory, time and scaling on one long video: `python benchmarks/batch.py [--minutes 6 60]`.
+"""Batch mode's memory, time and scaling on one long video: `python -m benchmarks.batch [--minutes 6 60]`.
 
 The video is the demo clip (640 x 480, 30 frames a second, one face), repeated without encoding it again. The shortest
 length runs with one process and with `--jobs`; the others run with `--jobs` only. Times include starting up.
@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import av
 import psutil
 
-from liveau.cli.demo import DEMO_CLIP
+from benchmarks.scenes import repeat_clip
+from liveau.assets import DEMO_CLIP
 
 MOST_MEGABYTES, MOST_GROWTH, LEAST_SPEEDUP = 500, 1.1, 0.9  # the last is per core
 
@@ -28,22 +28,6 @@ class Run(NamedTuple):
     cpu_seconds: float
     worker_megabytes: float
     main_megabytes: float
-
-
-def repeat_clip(path: Path, minutes: float) -> int:
-    """Returns the number of frames."""
-    with av.open(str(DEMO_CLIP)) as source, av.open(str(path), "w") as target:
-        original = source.streams.video[0]
-        stream, length = target.add_stream_from_template(original), original.duration
-        packets = [packet for packet in source.demux(original) if packet.size]
-        rounds = max(round(minutes * 60 / (length * original.time_base)), 1)
-        for start in range(0, rounds * length, length):
-            for packet in packets:
-                copy = av.Packet(bytes(packet))
-                copy.pts, copy.dts, copy.duration = packet.pts + start, packet.dts + start, packet.duration
-                copy.stream, copy.time_base, copy.is_keyframe = stream, original.time_base, packet.is_keyframe
-                target.mux(copy)
-    return rounds * len(packets)
 
 
 def annotate(video: Path, frames: int, jobs: int) -> Run:
@@ -88,7 +72,7 @@ def main() -> None:
         runs = []
         for minutes in sorted(options.minutes):
             video = Path(folder, f"{minutes}.mp4")
-            frames = repeat_clip(video, minutes)
+            frames = repeat_clip(DEMO_CLIP, video, minutes)
             runs += [annotate(video, frames, jobs) for jobs in ([options.jobs] if runs else [1, options.jobs])]
         same = len({table.read_bytes() for table in Path(folder).glob(f"{min(options.minutes)}-*.csv")}) == 1
     single, short, long = runs[0], runs[1], runs[-1]

@@ -12,6 +12,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -22,7 +23,7 @@ import psutil
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
-from liveau.cli.demo import DEMO_CLIP
+from liveau.assets import DEMO_CLIP
 from liveau.sources.files import read_frames
 from tests.live.counterparts import FakeCameras, free_port, live_command, private_network, running
 
@@ -67,12 +68,22 @@ def report(label, process, seconds):
     print(f"{label:26} {len(delays) / seconds:5.1f} {median:10.1f} {p99:7.1f} {cpu:12.0f}", flush=True)
 
 
+def mosquitto_on(port):
+    return [shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin"), "-p", port]
+
+
 def measure_speed(cameras, seconds):
     print("Targets: p99 under 10 ms without the dashboard; under 50% of a core with it.")
     print(f"{'':26} {'fps':>5} {'median ms':>10} {'p99 ms':>7} {'% of a core':>12}")
     for rate in 30, 60:
         with camera_run(cameras, rate) as process:
             report(f"720p{rate}", process, seconds)
+    port = free_port()
+    with running(*mosquitto_on(port), port=port):
+        for url in f"osc://127.0.0.1:{free_port()}", f"mqtt://127.0.0.1:{port}", "lsl://benchmark", "-":
+            with camera_run(cameras, 30, "--publish", url) as process:
+                threading.Thread(target=process.stdout.read, daemon=True).start()
+                report(f"720p30, publishing to {url.partition(':')[0]}", process, seconds / 4)
     with (
         camera_run(cameras, 30) as process,
         sync_playwright() as playwright,
@@ -85,7 +96,7 @@ def measure_speed(cameras, seconds):
 def measure_memory(cameras, minutes):
     """With every publisher, a recording, stalled readers, and a broker that restarts ten times."""
     port = free_port()
-    mosquitto = [shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin"), "-p", port]
+    mosquitto = mosquitto_on(port)
     urls = ["-", f"mqtt://127.0.0.1:{port}", f"osc://127.0.0.1:{free_port()}", "lsl://benchmark"]
     outputs = ["--record", cameras.folder / "long.csv", *(part for url in urls for part in ("--publish", url))]
     with (

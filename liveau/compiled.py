@@ -1,6 +1,7 @@
 """The one way in which liveau compiles a function."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,15 +15,22 @@ def kernel(function: Function) -> Function:
 
     Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning: they mark missing evidence.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    return cast(Function, numba.njit(**options)(function))
-
-
-def is_cached(compiled: Callable[..., object]) -> bool:
-    """Whether an earlier run left this kernel on disk."""
-    return any(Path(cast(Any, compiled).stats.cache_path).glob(f"*.{compiled.__name__}-*.nbi"))
+    return _compiled(function, {"reassoc", "contract"})
 
 
 def exact_kernel(function: Function) -> Function:
     """Compile like `kernel`, but evaluate in the written order, for formulas arranged against cancellation."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, set())
+
+
+def _compiled(function: Function, liberties: set[str]) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=liberties)(function)
+    with suppress(RuntimeError):  # a read-only install without a home folder has nowhere to keep it
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def is_cached(compiled: Callable[..., object]) -> bool:
+    """Whether an earlier run left this kernel on disk."""
+    folder = cast(Any, compiled).stats.cache_path
+    return bool(folder) and any(Path(folder).glob(f"*.{compiled.__name__}-*.nbi"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from liveau.cli.demo import DEMO_CLIP
+from liveau.assets import DEMO_CLIP
 from liveau.sources.files import read_frames
 
 DATA = Path(__file__).parents[2] / "shared" / "data"

@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from liveau.cli.demo import DEMO_CLIP
+from liveau.assets import DEMO_CLIP
 from liveau.records import Image, Landmarks
 from liveau.sources.files import read_frames
 from liveau.vision.tracker import Tracker

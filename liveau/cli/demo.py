@@ -3,10 +3,9 @@ from typing import Annotated
 
 import typer
 
+from liveau.assets import DEMO_CLIP
 from liveau.choices import MOST_FACES
 from liveau.cli.messages import announce_compilation, say
-
-DEMO_CLIP = Path(__file__).parents[1] / "models" / "demo.mp4"
 
 
 def demo(

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable
 from itertools import islice
-from pathlib import Path
 from time import monotonic
 
 import numpy as np
 
+from liveau.assets import DEMO_CLIP
 from liveau.choices import LIVE_FACES, Method
 from liveau.engine.model import Model
 from liveau.errors import InputError
@@ -17,8 +17,6 @@ from liveau.pipeline.settings import FilePath, Settings
 from liveau.records import Face, Image, Result
 from liveau.sources.files import read_raw_frames
 from liveau.vision.tracker import Tracker
-
-_REHEARSAL = Path(__file__).parents[1] / "models" / "demo.mp4"
 
 
 class Analyzer:
@@ -60,7 +58,7 @@ class Analyzer:
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that the first face waits for none. No result changes."""
         tracker, estimator = Tracker(1), LiveEstimator(self._settings)
-        for picture, _, time in islice(read_raw_frames(_REHEARSAL), 3):
+        for picture, _, time in islice(read_raw_frames(DEMO_CLIP), 3):
             estimator.estimate(tracker.update(picture, time), time)
 
     def set_neutral(self, faces: Iterable[Face]) -> list[int]:

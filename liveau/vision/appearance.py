@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from liveau.assets import MODELS
 from liveau.records import Singles
 from liveau.vision.anchors import read_anchors
 from liveau.vision.geometry import MeanFace
 from liveau.vision.mesh import Mesh
 from liveau.vision.network import Network
 
-PRETRAINED_APPEARANCE = Path(__file__).parents[1] / "models" / "appearance.onnx"
+PRETRAINED_APPEARANCE = MODELS / "appearance.onnx"
 
 
 class Appearance:

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from liveau.pictures import Picture
-from liveau.records import Landmarks
+from liveau.records import Landmarks, Singles
+from liveau.vision.adapter import Adapter
 from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
 from liveau.vision.geometry import find_pose
 from liveau.vision.identity import Identities, Sighting, Track, remember
+from liveau.vision.landmarker import FaceLandmarker
 from liveau.vision.mesh import Mesh, MeshFit
 from liveau.vision.scene import Scene
 from liveau.vision.search import Search
@@ -27,11 +29,20 @@ class Tracker:
     """After `update`, `crowded` says that a face beyond `max_faces` was seen since the last cut.
 
     `followed` holds that frame's tracks. A `thorough` tracker spends more on finding small faces in large pictures.
+    With a `task`, that Face Landmarker places the points; finding, following and visibility stay as they are.
     """
 
-    def __init__(self, max_faces: int, appearance: Path = PRETRAINED_APPEARANCE, *, thorough: bool = False) -> None:
+    def __init__(
+        self,
+        max_faces: int,
+        appearance: Path = PRETRAINED_APPEARANCE,
+        *,
+        thorough: bool = False,
+        task: Path | None = None,
+    ) -> None:
         self._max_faces = max_faces
         self._mesh, self._appearance, self._search = Mesh(), Appearance(appearance), Search(thorough)
+        self._second = (FaceLandmarker(task), Adapter.load()) if task else None
         self.reset()
 
     def reset(self) -> None:
@@ -56,10 +67,18 @@ class Tracker:
             if continuous and track.last.uncovered is not None:
                 sighting.uncovered &= track.last.uncovered | (sighting.covered < _STAYS_COVERED)
             fit, visible = sighting.fit, sighting.uncovered.copy()
-            pose = find_pose(self._appearance.mean_face, fit.points, visible, *scene.size)
-            faces.append(Landmarks(track.number, fit.confidence, fit.box, pose, fit.points, visible, continuous))
+            points = self._points(picture, fit)
+            pose = find_pose(self._appearance.mean_face, points, visible, *scene.size)
+            faces.append(Landmarks(track.number, fit.confidence, fit.box, pose, points, visible, continuous))
             remember(track, sighting, time)
         return sorted(faces, key=lambda face: face.track)
+
+    def _points(self, picture: Picture, fit: MeshFit) -> Singles:
+        if not self._second:
+            return fit.points
+        landmarker, adapter = self._second
+        theirs = landmarker.locate(picture, fit.window)
+        return fit.points if theirs is None else adapter.adapt(theirs)
 
     def _follow(self, picture: Picture) -> list[Sighting]:
         sightings: list[Sighting] = []

@@ -1,6 +1,7 @@
 """The dashboard: who may reach it, and the page in real Chromium."""
 
 import http.client
+import json
 import threading
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from websockets.sync.client import connect
 
 import liveau
 from liveau.pipeline.controls import Controls
@@ -175,3 +177,17 @@ def test_the_overlay_is_bars_on_nothing_and_outlives_a_restart(page, pair, analy
     expect(page.locator(".unit:visible")).to_have_count(0)
     with playing(pair, port=urlsplit(stream.url).port):
         expect(page.locator(".unit:visible")).to_have_count(2)
+
+
+def test_odd_control_messages_leave_the_buttons_working(serve):
+    random = np.random.default_rng(0)
+    values = [None, True, -1, 10**30, 0.5, "", "picture", "neutral", [], {}]
+    commands = [{"command": kind, key: value} for kind in values for key in ("face", "mirror") for value in values]
+    texts = [json.dumps(command) for command in commands] + ["", "[" * 4000, "1" * 4000, '{"command": "record"}']
+    with serve() as dashboard, connect(dashboard.url(path="/control"), proxy=None) as page:
+        for text in [*texts, *(random.bytes(random.integers(40)) for _ in range(100))]:
+            page.send(text)
+        asked = []
+        dashboard._panel.record = asked.append
+        page.send('{"command": "record", "on": true}')
+        eventually(lambda: asked == [True])

@@ -162,7 +162,7 @@ def test_a_covered_face_is_no_neutral_face(analyzer, make_result):
 def test_no_kernel_is_loaded_after_the_warm_up(analyzer):
     script = """
 import liveau, numba.core.event
-from liveau.cli.demo import DEMO_CLIP
+from liveau.assets import DEMO_CLIP
 from liveau.sources.files import read_frames
 analyzer = liveau.Analyzer()
 analyzer.warm_up()

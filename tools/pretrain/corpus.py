@@ -52,7 +52,7 @@ def _render_person(data: Path, person: Person, series_number: int, seed: int, ta
         rows = []
         for moment, cover in moments:
             marks = moment.picture.marks
-            fit = mesh.fit(moment.picture.image, _tracking_window(marks, random))
+            fit = mesh.fit(moment.picture.image, tracking_window(marks, random))
             covered = np.zeros(POINT_COUNT, bool)
             if cover is not None:
                 x, y = fit.points[:, :2].round().astype(int).clip(0, len(cover) - 1).T
@@ -71,7 +71,7 @@ def _render_person(data: Path, person: Person, series_number: int, seed: int, ta
         np.savez(file, origin=np.array(origins), **{name: np.array(values) for name, values in columns.items()})
 
 
-def _tracking_window(marks: Singles, random: np.random.Generator) -> Window:
+def tracking_window(marks: Singles, random: np.random.Generator) -> Window:
     """About where tracking would look, had the face moved a little since the last frame."""
     low, high = marks.min(0), marks.max(0)
     side = WINDOW_MARGIN * float((high - low).max())

@@ -1,5 +1,6 @@
 """The steps from portraits to the shipped model. Each keeps its result in the work folder, so a rerun resumes."""
 
+import argparse
 import pickle
 import shutil
 from collections.abc import Callable
@@ -63,15 +64,15 @@ class Recipe:
     def run(self) -> None:
         people = list_people(self.data)
         render_corpus(self.data, self.work / "corpus", self.seed)
-        run_jobs("Rendering trials", self._trials, [(number,) for number in range(len(people))])
-        self._mean_face()
+        run_jobs("Rendering trials", self.trials, [(number,) for number in range(len(people))])
+        self.mean_face()
         folds = [Split(fold) for fold in range(FOLDS)]
         without_rig = [Split(fold, rig) for fold in _FOLDS_WITHOUT_RIG for rig in PUBLISHED_RIGS]
         splits = [Split(), *folds, *without_rig]
         run_jobs("Training features", self._regions, [(split,) for split in splits])
-        run_jobs("Training visibility", self._appearance, [(split,) for split in (Split(), *folds)])
+        run_jobs("Training visibility", self.appearance, [(split,) for split in (Split(), *folds)])
         run_jobs("Reading held-out people", self._rows, [(split,) for split in folds])
-        by_fold = run_jobs("Cross-validating", self._readings, [(fold,) for fold in range(FOLDS)])
+        by_fold = run_jobs("Cross-validating", self.readings, [(fold,) for fold in range(FOLDS)])
         sitters = [figures.Sitter(person, by_fold[number % FOLDS][number]) for number, person in enumerate(people)]
         (shipped,) = run_jobs("Fitting the shipped model", self._ship, [(figures.passing_extras(sitters),)])
         write_card(CARD, sitters, self._speech(), shipped)
@@ -84,14 +85,14 @@ class Recipe:
                 unfinished.write_bytes(pickle.dumps(made))
         return pickle.loads(path.read_bytes())
 
-    def _trials(self, number: int) -> Path:
+    def trials(self, number: int) -> Path:
         person = list_people(self.data)[number]
         folder = self.work / "trials" / person.name
         if not (folder / "labels.npy").exists():
             render_trials(self.data, person, number, self.seed, folder)
         return folder
 
-    def _mean_face(self) -> tuple[Floats, MeanFace]:
+    def mean_face(self) -> tuple[Floats, MeanFace]:
         return self._kept("mean_face", lambda: mean_face(self.data))
 
     def _files(self, chosen: Callable[[int], bool]) -> list[tuple[int, Path]]:
@@ -99,7 +100,7 @@ class Recipe:
         return [(n, file) for n, person in people if chosen(n) for file in corpus_files(self.work / "corpus", person)]
 
     def _examples(self, chosen: Callable[[int], bool], rig: str | None) -> Examples:
-        examples = load_examples(self._files(chosen), *self._mean_face(), self.seed)
+        examples = load_examples(self._files(chosen), *self.mean_face(), self.seed)
         return examples.where(np.isin(examples.origin, [ORIGINS.index((rig,)), REAL_PHOTOS])) if rig else examples
 
     def _regions(self, split: Split) -> list[Region]:
@@ -108,16 +109,16 @@ class Recipe:
                 lambda n: n % FOLDS != split.fold and bool(n % _HEADS_STRIDE or not split.rig), split.rig
             )
             steps = REGION_STEPS // 5 if split.rig else REGION_STEPS  # one rig has a third of the sittings
-            return [train_region(plan, examples, self._mean_face()[0], steps, self.seed) for plan in PLANS]
+            return [train_region(plan, examples, self.mean_face()[0], steps, self.seed) for plan in PLANS]
 
         return self._kept(f"regions_{split}", train)
 
-    def _appearance(self, split: Split) -> Path:
+    def appearance(self, split: Split) -> Path:
         path = self.work / f"appearance_{split}.onnx"
         if not path.exists():
             files = self._files(lambda number: number % FOLDS != split.fold)
             with written_whole(path) as unfinished:
-                train_appearance(files, *self._mean_face(), APPEARANCE_STEPS, self.seed, unfinished)
+                train_appearance(files, *self.mean_face(), APPEARANCE_STEPS, self.seed, unfinished)
         return path
 
     def _rows(self, split: Split) -> Rows:
@@ -135,23 +136,23 @@ class Recipe:
             return self._rows(split)
         return Rows.joined([self._rows(Split(fold)) for fold in range(FOLDS) if fold != split.fold])
 
-    def _model(self, split: Split, units: tuple[int, ...] = UNITS) -> Model:
+    def model(self, split: Split, units: tuple[int, ...] = UNITS) -> Model:
         return fit_heads(FeatureTransform(self._regions(split)), self._heads_rows(split), units, self.seed)
 
-    def _readings(self, fold: int) -> dict[int, Readings]:
+    def readings(self, fold: int) -> dict[int, Readings]:
         return self._kept(f"readings_fold{fold}", partial(self._read_fold, Split(fold)))
 
     def _read_fold(self, split: Split) -> dict[int, Readings]:
-        model, people, reader = self._model(split), list_people(self.data), PortraitReader()
+        model, people, reader = self.model(split), list_people(self.data), PortraitReader()
         rivals = fit_rivals(model, self._heads_rows(split), self.seed)
         one_rig = {
-            rig: self._model(Split(split.fold, rig)) for rig in PUBLISHED_RIGS if split.fold in _FOLDS_WITHOUT_RIG
+            rig: self.model(Split(split.fold, rig)) for rig in PUBLISHED_RIGS if split.fold in _FOLDS_WITHOUT_RIG
         }
         by_number = {}
         for number, person in list(enumerate(people))[split.fold :: FOLDS]:
-            folder = self._trials(number)
-            trials = self._kept(f"tracks/{person.name}", partial(track_trials, person, folder, self._appearance(split)))
-            readings = by_number[number] = read_trials(trials, model, rivals, self._mean_face()[0])
+            folder = self.trials(number)
+            trials = self._kept(f"tracks/{person.name}", partial(track_trials, person, folder, self.appearance(split)))
+            readings = by_number[number] = read_trials(trials, model, rivals, self.mean_face()[0])
             readings["truth"] = np.load(folder / "labels.npy")[:, None]
             for rig in one_rig.keys() - {rig_of(number)}:
                 readings["unseen_rig"] = read_whole(trials["events"], one_rig[rig])
@@ -168,11 +169,20 @@ class Recipe:
             "labels": "rig-defined",
             "people": len(list_people(self.data)),
         }
-        save_model(replace(self._model(Split(), units), about=about), PRETRAINED)
-        shutil.copyfile(self._appearance(Split()), PRETRAINED_APPEARANCE)
+        save_model(replace(self.model(Split(), units), about=about), PRETRAINED)
+        shutil.copyfile(self.appearance(Split()), PRETRAINED_APPEARANCE)
         return units
 
     def _speech(self) -> list[figures.Figure]:
         model, clips = load_model(), sorted((self.data / "clips").glob("grid_*"))
         values = np.concatenate([read_whole(track_file(clip, PRETRAINED_APPEARANCE), model) for clip in clips])
         return figures.speech_figures(dict(zip(model.units, values[:, figures.INTENSITY].T, strict=True)))
+
+
+def recipe_from_arguments(description: str) -> Recipe:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds portraits/, rig/, clips/ and peer/")
+    parser.add_argument("--work", type=Path, default=Path("build/pretrain"), help="keeps finished steps (about 5 GB)")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    return Recipe(arguments.data, arguments.work / f"seed{arguments.seed}", arguments.seed)

@@ -77,7 +77,7 @@ class Dashboard(WebSocketServer):
         self._viewers.add(news)
         try:
             async for text in connection:
-                with suppress(ValueError, asyncio.QueueFull):
+                with suppress(ValueError, RecursionError, asyncio.QueueFull):
                     self._obey(json.loads(text), wishes)
         finally:
             self._viewers.remove(news)
