@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from liveau.errors import ModelError, OutputError
-from liveau.files import written_whole
+from liveau.files import writing, written_whole
 
 LANDMARK_SCHEME = "mediapipe-attention-478"
 _HEADER = "header.json"
@@ -24,14 +24,19 @@ def write_archive(
     path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, ArrayLike]
 ) -> None:
     """The same content always gives the same bytes."""
-    if path.exists() and _format_of(path) != f"liveau-{kind}":
-        raise OutputError(f"{path} exists and is not a liveau {kind}: name another file")
+    check_replaceable(path, kind)
     described = {"format": f"liveau-{kind}", "version": version, "landmarks": LANDMARK_SCHEME, **header}
     with written_whole(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(described, indent=1))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.save(member, np.asarray(array, order="C"), allow_pickle=False)
+
+
+def check_replaceable(path: Path, kind: str) -> None:
+    with writing(path):
+        if path.exists() and _format_of(path) != f"liveau-{kind}":
+            raise OutputError(f"{path} exists and is not a liveau {kind}: name another file")
 
 
 def _format_of(path: Path) -> object:
@@ -43,7 +48,9 @@ def _format_of(path: Path) -> object:
 
 
 @contextmanager
-def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[dict[str, Any], dict[str, NDArray[Any]]]]:
+def open_archive(
+    path: Path, kind: str, version: int, schemes: Collection[str] = (LANDMARK_SCHEME,)
+) -> Iterator[tuple[dict[str, Any], dict[str, NDArray[Any]]]]:
     """Yield the header and the arrays. What goes wrong while the block checks them is reported as damage."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -54,7 +61,7 @@ def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[dict[str
             header = json.loads(archive.read(_HEADER))
             if header["version"] > version:
                 raise ModelError(f"{path} is a {kind} from a newer liveau (format {header['version']}): upgrade liveau")
-            if header["landmarks"] != LANDMARK_SCHEME:
+            if header["landmarks"] not in schemes:
                 raise ModelError(f"{path} is for {header['landmarks']} landmarks, not {LANDMARK_SCHEME}")
             names = [name for name in archive.namelist() if name != _HEADER]
             arrays = {name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False) for name in names}

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.region import RegionNetwork, add_to_pools, encode, read
 from liveau.engine.shape import ShapeModel, describe
-from liveau.records import Flags, Floats, Singles
+from liveau.engine.texture import Textures
+from liveau.records import POINT_COUNT, Flags, Floats, Singles
 
 
 class Region(NamedTuple):
@@ -53,6 +55,12 @@ class Neutral:
 
 
 class FeatureTransform:
+    """The learned features of the mesh's regions. `PaperTransform` puts the papers' features in their place."""
+
+    scheme = LANDMARK_SCHEME
+    point_shape = POINT_COUNT, 3
+    reads_texture = False
+
     def __init__(self, regions: Sequence[Region]) -> None:
         self.regions = tuple(regions)
         self.feature_count = sum(len(region.shape.evidence) for region in regions)
@@ -70,7 +78,7 @@ class FeatureTransform:
         ]
         return float(np.mean(squares or [np.inf]))
 
-    def view(self, points: Singles, visible: Flags) -> list[RegionView]:
+    def view(self, points: Singles, visible: Flags, textures: Textures | None = None) -> list[RegionView]:
         """`points` is (N, 478, 3) and `visible` (N, 478). Hidden points are never read."""
         views = []
         for shape, network in self.regions:

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from liveau.choices import METHODS, Method
 from liveau.compiled import is_cached, kernel
 from liveau.engine import cor, tree
+from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform, Neutral
-from liveau.errors import InputError
-from liveau.records import POINT_COUNT, Estimate, Flags, Floats, Integers, Singles
+from liveau.errors import InputError, ModelError
+from liveau.records import Estimate, Flags, Floats, Integers, Singles
 
 _WIDEST_SD = 2.5  # no distribution on 0 to 5 spreads more
 
@@ -25,6 +26,13 @@ class Fusion(NamedTuple):
     home_features: Integers  # (Q,) the feature whose `seen` is the unit's
 
 
+class Inputs(NamedTuple):
+    """The feature behind each of COR's weights and each of the tree's leaves. A tree per unit repeats features."""
+
+    cor: Integers
+    tree: Integers
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     units: tuple[str, ...]
@@ -34,6 +42,7 @@ class Model:
     fusion: Fusion
     about: dict[str, Any] = field(default_factory=dict)  # how it was trained
     digest: str = ""  # SHA-256 of the file that it came from
+    inputs: Inputs | None = None  # None where both read every feature in order
 
     def __repr__(self) -> str:
         return f"<liveau model of {' '.join(self.units)}>"
@@ -49,11 +58,27 @@ class Model:
         """One face from its (478, 3) MediaPipe mesh points, with x, y and z on one scale, such as pixels.
 
         Points that `visible` marks False, or that are NaN, are integrated out. `neutral` is the same person's points
-        at rest; without it the face is judged against the population.
+        at rest; without it the face is judged against the population. A model trained on a data set's own points
+        takes those instead, as (66, 2) or (49, 2).
         """
-        views = self.transform.view(*_checked(points, visible))
-        known = self.transform.unknown_neutral() if neutral is None else self.given_neutral(*_checked(neutral, None))
-        return Estimate(self.units, self.infer(self.transform.evidence(views, known), method)[0])
+        transform = self.transform
+        views = transform.view(*_checked(transform, points, visible))
+        known = transform.unknown_neutral()
+        if neutral is not None:
+            self.check_takes_neutral()
+            known = self.given_neutral(*_checked(transform, neutral, None))
+        return Estimate(self.units, self.infer(transform.evidence(views, known), method)[0])
+
+    def check_takes_neutral(self) -> None:
+        if not self.transform.regions:
+            raise ModelError("this model has the papers' features, which use no neutral face: leave that out")
+
+    def check_reads_video(self) -> None:
+        if self.transform.scheme != LANDMARK_SCHEME:
+            raise ModelError(
+                f"this model was trained on a data set's own {self.transform.scheme} landmarks, so it cannot read "
+                "videos or photos: train it again with --landmarks tracker"
+            )
 
     def given_neutral(self, points: Singles, visible: Flags) -> Neutral:
         """The neutral face in these (N, 478, 3) frames, which the user says show it."""
@@ -65,9 +90,14 @@ class Model:
     def infer(self, evidence: Evidence, method: Method) -> Floats:
         """(N, 4, units): intensity, level, standard deviation and seen."""
         check_method(method)
+        features, variances, _ = evidence
+        leaves = features
+        if self.inputs is not None:
+            leaves = features.take(self.inputs.tree, axis=1)
+            features, variances = features.take(self.inputs.cor, axis=1), variances.take(self.inputs.cor, axis=1)
         # A method that runs alone is fused with itself.
-        first = tree.infer(self.tree, evidence.features) if method == "lt" else cor.infer(self.cor, *evidence[:2])
-        second = tree.infer(self.tree, evidence.features) if method == "fused" else first
+        first = tree.infer(self.tree, leaves) if method == "lt" else cor.infer(self.cor, features, variances)
+        second = tree.infer(self.tree, leaves) if method == "fused" else first
         shares, scales, home_features = self.fusion
         values = np.empty((len(evidence.seen), 4, len(self.units)))
         _fuse(*first, second[0], second[1], shares, scales[METHODS.index(method)], evidence.seen, home_features, values)
@@ -84,13 +114,14 @@ def is_compiled() -> bool:
     return is_cached(_fuse)
 
 
-def _checked(points: ArrayLike, visible: ArrayLike | None) -> tuple[Singles, Flags]:
+def _checked(transform: FeatureTransform, points: ArrayLike, visible: ArrayLike | None) -> tuple[Singles, Flags]:
     given = np.array(points, np.float64)
-    if given.shape != (POINT_COUNT, 3):
-        raise InputError(f"points must be MediaPipe's mesh with irises, shape ({POINT_COUNT}, 3), not {given.shape}")
-    flags = np.ones(POINT_COUNT, bool) if visible is None else np.asarray(visible) >= 0.5
-    if flags.shape != (POINT_COUNT,):
-        raise InputError(f"visible must have one flag per point, shape ({POINT_COUNT},), not {flags.shape}")
+    if given.shape != transform.point_shape:
+        kind = "MediaPipe's mesh with irises" if transform.scheme == LANDMARK_SCHEME else transform.scheme
+        raise InputError(f"points must be {kind}, shape {transform.point_shape}, not {given.shape}")
+    flags = np.ones(len(given), bool) if visible is None else np.asarray(visible) >= 0.5
+    if flags.shape != (len(given),):
+        raise InputError(f"visible must have one flag per point, shape ({len(given)},), not {flags.shape}")
     flags &= np.isfinite(given).all(1)
     given[~flags] = 0
     if flags.any():  # single precision then serves any origin and any scale

@@ -3,68 +3,108 @@
 import hashlib
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from liveau.choices import METHODS
 from liveau.engine import cor, region, shape, tree
-from liveau.engine.archive import check_array, open_archive, write_archive
+from liveau.engine.archive import LANDMARK_SCHEME, check_array, check_replaceable, open_archive, write_archive
 from liveau.engine.features import FeatureTransform, Region
-from liveau.engine.model import Fusion, Model
+from liveau.engine.model import Fusion, Inputs, Model
+from liveau.engine.paper_features import POINT_SHAPES, Block, PaperTransform
+from liveau.engine.points import MESH_66, Components, Coordinates
+from liveau.engine.texture import Patterns
 from liveau.units import LEVEL_COUNT
 
 PRETRAINED = Path(__file__).parents[1] / "models" / "pretrained.liveau"
 _KIND, _VERSION = "model", 1
+_BLOCKS: dict[str, type[Block]] = {"components": Components, "coordinates": Coordinates, "patterns": Patterns}
 
-Part = TypeVar("Part", shape.ShapeModel, region.RegionNetwork, cor.CorParameters, tree.TreeParameters, Fusion)
+Part = TypeVar(
+    "Part",
+    bound=shape.ShapeModel | region.RegionNetwork | cor.CorParameters | tree.TreeParameters | Fusion | Inputs | Block,
+)
+
+
+def check_model_target(path: Path) -> None:
+    """Raise OutputError if saving there would replace something other than a model."""
+    check_replaceable(path, _KIND)
 
 
 def save_model(model: Model, path: Path) -> None:
     parts: dict[str, Any] = {"cor": model.cor, "tree": model.tree, "fusion": model.fusion}
     for number, (shape_model, network) in enumerate(model.transform.regions):
         parts |= {f"shape{number}": shape_model, f"network{number}": network}
-    arrays = {f"{prefix}/{name}": value for prefix, part in parts.items() for name, value in part._asdict().items()}
     header = {"units": model.units, "regions": len(model.transform.regions), "about": model.about}
+    if isinstance(model.transform, PaperTransform):
+        blocks = {type(block).__name__.lower(): block for block in model.transform.blocks}
+        parts, header = parts | blocks, header | {"landmarks": model.transform.scheme, "blocks": list(blocks)}
+    if model.inputs is not None:
+        parts["inputs"], header["inputs"] = model.inputs, True
+    arrays = {f"{prefix}/{name}": value for prefix, part in parts.items() for name, value in part._asdict().items()}
     write_archive(path, _KIND, _VERSION, header, arrays)
 
 
 def load_model(path: str | PathLike[str] | None = None) -> Model:
     """The pretrained model, or the one in a file. Raises ModelError, naming the cause, if it cannot be used."""
     file = PRETRAINED if path is None else Path(path)
-    with open_archive(file, _KIND, _VERSION) as (header, arrays):
-        regions = []
-        for number in range(header["regions"]):
-            shape_model = _part(shape.ShapeModel, f"shape{number}", arrays)
-            network = _part(region.RegionNetwork, f"network{number}", arrays)
-            shape.validate(shape_model)
-            region.validate(network, shape_model.input_count, len(shape_model.evidence))
-            regions.append(Region(shape_model, network))
+    with open_archive(file, _KIND, _VERSION, POINT_SHAPES) as (header, arrays):
         model = Model(
             tuple(header["units"]),
-            FeatureTransform(regions),
+            _paper_transform(header, arrays) if "blocks" in header else _learned_transform(header, arrays),
             _part(cor.CorParameters, "cor", arrays),
             _part(tree.TreeParameters, "tree", arrays),
             _part(Fusion, "fusion", arrays),
             dict(header["about"]),
             hashlib.sha256(file.read_bytes()).hexdigest(),
+            _part(Inputs, "inputs", arrays) if header.get("inputs") else None,
         )
         _validate(model)
     return model
 
 
+def _learned_transform(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> FeatureTransform:
+    if header["landmarks"] != LANDMARK_SCHEME:
+        raise ValueError(f"its regions need {LANDMARK_SCHEME} landmarks, not {header['landmarks']}")
+    regions = []
+    for number in range(header["regions"]):
+        shape_model = _part(shape.ShapeModel, f"shape{number}", arrays)
+        network = _part(region.RegionNetwork, f"network{number}", arrays)
+        shape.validate(shape_model)
+        region.validate(network, shape_model.input_count, len(shape_model.evidence))
+        regions.append(Region(shape_model, network))
+    return FeatureTransform(regions)
+
+
+def _paper_transform(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> PaperTransform:
+    blocks = [_part(_BLOCKS[name], name, arrays) for name in header["blocks"]]
+    for block in blocks:
+        block.validate(min(POINT_SHAPES[header["landmarks"]][0], len(MESH_66)))
+    return PaperTransform(blocks, header["landmarks"])
+
+
 def _part(kind: type[Part], prefix: str, arrays: dict[str, NDArray[Any]]) -> Part:
     stored = (arrays[f"{prefix}/{name}"] for name in kind._fields)
-    return kind._make(np.ascontiguousarray(array) if array.ndim else array.item() for array in stored)
+    return cast(Part, kind._make(np.ascontiguousarray(array) if array.ndim else array.item() for array in stored))
 
 
 def _validate(model: Model) -> None:
     units, features, fusion = len(model.units), model.transform.feature_count, model.fusion
     if len(set(model.units)) < units or not all(unit.startswith("AU") and unit[2:].isdigit() for unit in model.units):
         raise ValueError("its units must be distinct names like AU12")
-    cor.validate(model.cor, features, units)
-    tree.validate(model.tree, features, units)
+    inputs = model.inputs or Inputs(np.arange(features), np.arange(features))
+    for name, columns in (
+        ("inputs cor", inputs.cor),
+        ("inputs tree", inputs.tree),
+        ("home_features", fusion.home_features),
+    ):
+        check_array(name, columns, np.int64, None)
+        if ((columns < 0) | (columns >= features)).any():
+            raise ValueError(f"{name} must lie between 0 and {features - 1}")
+    cor.validate(model.cor, len(inputs.cor), units)
+    tree.validate(model.tree, len(inputs.tree), units)
     if not model.cor.thresholds.shape[1] + 1 == model.tree.label_tables.shape[2] <= LEVEL_COUNT:
         raise ValueError(f"COR and the tree must have the same levels, {LEVEL_COUNT} at most")
     check_array("fusion cor_shares", fusion.cor_shares, np.float64, units)
@@ -72,5 +112,3 @@ def _validate(model: Model) -> None:
     check_array("fusion home_features", fusion.home_features, np.int64, units)
     if (np.abs(fusion.cor_shares - 0.5) > 0.5).any() or (fusion.sd_scales <= 0).any():
         raise ValueError("fusion cor_shares must lie between 0 and 1, and sd_scales be positive")
-    if ((fusion.home_features < 0) | (fusion.home_features >= features)).any():
-        raise ValueError(f"fusion home_features must lie between 0 and {features - 1}")

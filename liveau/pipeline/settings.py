@@ -1,6 +1,6 @@
 """The choices that every way of running liveau shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from liveau.choices import MOST_FACES, Method
 from liveau.engine.features import Neutral
 from liveau.engine.model import Model, check_method
 from liveau.engine.model_file import load_model
+from liveau.errors import ModelError
 from liveau.pipeline.calibration import read_neutral
 
 FilePath = str | PathLike[str]
@@ -20,6 +21,13 @@ class Settings:
     neutral: Neutral | None
     max_faces: int
 
+    def __post_init__(self) -> None:
+        self.model.check_reads_video()
+        if self.model.transform.reads_texture:
+            raise ModelError("a model with LBP features can be scored by `liveau evaluate`, but cannot read video yet")
+        if self.neutral:
+            self.model.check_takes_neutral()
+
     @classmethod
     def load(
         cls, model: Model | FilePath | None, method: Method, neutral: FilePath | None, max_faces: int
@@ -29,5 +37,7 @@ class Settings:
         if not 1 <= max_faces <= MOST_FACES:
             raise ValueError(f"max_faces must lie between 1 and {MOST_FACES}, not {max_faces}")
         loaded = model if isinstance(model, Model) else load_model(model)
-        given = None if neutral is None else loaded.given_neutral(*read_neutral(Path(neutral)))
-        return cls(loaded, method, given, max_faces)
+        settings = cls(loaded, method, None, max_faces)
+        if neutral is None:
+            return settings
+        return replace(settings, neutral=loaded.given_neutral(*read_neutral(Path(neutral))))

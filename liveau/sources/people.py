@@ -1,7 +1,5 @@
 """The table of `source,person,neutral`, which gives each recording its participant and neutral face."""
 
-import csv
-import io
 import os
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -10,10 +8,9 @@ from typing import NamedTuple
 
 from liveau.errors import InputError
 from liveau.files import state_of
-from liveau.sources.files import check_file
+from liveau.sources.tables import read_table
 
 _COLUMNS = {"source", "person", "neutral"}
-_SEPARATORS = ",;\t"
 
 
 class Participant(NamedTuple):
@@ -83,21 +80,12 @@ def _place_of(row: _Row, home: Path, places: dict[str, set[tuple[str, ...]]]) ->
 
 
 def _read_rows(table: Path) -> Iterator[_Row]:
-    check_file(table)
-    try:
-        text = table.read_text(encoding="utf-8-sig")
-        header, lines = _after_header(table, text)
-    except OSError as error:
-        raise InputError(f"cannot read {table}: {error.strerror}") from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{table} is not a UTF-8 text table: save it as CSV UTF-8") from error
+    header, lines = read_table(table, _is_header, "the columns source, person and neutral")
     for number, cells in lines:
-        place, row = f"{table}, line {number}", dict(zip(header, cells, strict=False))
+        place, row = f"{table}, line {number}", dict(zip(header, cells, strict=True))
         source, neutral = (row.get(name, "").replace("\\", "/") for name in ("source", "neutral"))
-        if not any(cells) or [cell.lower() for cell in cells] == header:
-            continue
-        if not source or any(cells[len(header) :]):
-            raise InputError(f"{place}: " + ("it has more cells than the header" if source else "its source is empty"))
+        if not source:
+            raise InputError(f"{place}: its source is empty")
         face = next((path for path in (table.parent / neutral, Path(neutral)) if neutral and state_of(path)[0]), None)
         if neutral and not face:
             raise InputError(
@@ -106,15 +94,7 @@ def _read_rows(table: Path) -> Iterator[_Row]:
         yield _Row(place, source, Participant(" ".join(row.get("person", "").split()), face))
 
 
-def _after_header(table: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header is the first row that names the columns, and it shows which separator the spreadsheet used."""
-    for separator in _SEPARATORS:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-        for _, cells in lines:
-            header = [cell.lower() for cell in cells]
-            named = set(header) - {""}
-            # One of person and neutral may be absent, but not beside a column that could be its misspelling.
-            if named >= _COLUMNS or named in ({"source", "person"}, {"source", "neutral"}):
-                return header, list(lines)
-    raise InputError(f"{table} needs a header row with the columns source, person and neutral")
+def _is_header(names: list[str]) -> bool:
+    """One of person and neutral may be absent, but not beside a column that could be its misspelling."""
+    named = set(names) - {""}
+    return named >= _COLUMNS or named in ({"source", "person"}, {"source", "neutral"})

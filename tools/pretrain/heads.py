@@ -7,24 +7,23 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from liveau.choices import METHODS, Method
-from liveau.engine.cor import CorParameters
+from liveau.choices import Method
 from liveau.engine.features import Evidence, FeatureTransform, RegionView
-from liveau.engine.model import Fusion, Model
+from liveau.engine.model import Model
 from liveau.records import Floats, Integers
-from liveau.training.cor.fitting import Variant, fit_cor
-from liveau.training.tree import fit_tree, unconnected_labels
+from liveau.training import heads
+from liveau.training.featuring import Features
+from liveau.training.heads import NINETY_PERCENT as NINETY_PERCENT
+from liveau.training.tree import unconnected_labels
+from liveau.training.tree_variants import TreeOptions
 from tools.faces.actor import UNITS
 from tools.pretrain.examples import Examples
 from tools.pretrain.regions import home_feature
 
-NINETY_PERCENT = 1.6449  # standard deviations either side
 _FUSION_PEOPLE = 0.3
 _MOST_ROWS = 50_000
-_PENALTY = 10.0
-_LEVEL_SD = 0.4
 _WIDEST_LABEL = 1.0  # bounds further apart say too little, and count as uncoded
-_STATE_COUNT = 12
+_OPTIONS = heads.HeadOptions("lit", 10.0, TreeOptions("all", state_count=12, min_gain=0.003, structure_rows=8000))
 
 
 class Rows(NamedTuple):
@@ -78,45 +77,14 @@ def _split(rows: Rows, seed: int) -> tuple[Rows, Rows]:
     )
 
 
-def _fit_cor(rows: Rows, units: Sequence[int], variant: Variant, seed: int) -> CorParameters:
-    levels = labels_of(rows, units).round()
-    return fit_cor(
-        rows.features, levels, variances=rows.variances, variant=variant, balance=False, penalty=_PENALTY, seed=seed
-    )
-
-
 def fit_heads(transform: FeatureTransform, rows: Rows, units: Sequence[int], seed: int) -> Model:
     fitting, for_fusion = _split(rows, seed)
-    cor = _fit_cor(fitting, units, "lit", seed)
-    cor = cor._replace(level_sd=_LEVEL_SD)
-    tree = fit_tree(
-        fitting.features,
-        labels_of(fitting, units).round(),
-        state_count=_STATE_COUNT,
-        min_gain=0.003,
-        structure_rows=8000,
-        seed=seed,
-    )
-    if loose := unconnected_labels(tree):
+    names, homes = tuple(f"AU{unit:02}" for unit in units), np.array([home_feature(unit) for unit in units], np.int64)
+    levels = labels_of(fitting, units).round()
+    model = heads.fit_heads(names, Features.all_of(transform), fitting.evidence, levels, homes, _OPTIONS, seed)
+    if loose := unconnected_labels(model.tree):
         raise RuntimeError(f"the tree ties AUs {[units[column] for column in loose]} to no feature")
-
-    homes = np.array([home_feature(unit) for unit in units], np.int64)
-    fusion = Fusion(np.ones(len(units)), np.ones((len(METHODS), len(units))), homes)
-    model = Model(tuple(f"AU{unit:02}" for unit in units), transform, cor, tree, fusion)
-    _fit_fusion(model, for_fusion, units)
-    return model
-
-
-def _fit_fusion(model: Model, rows: Rows, units: Sequence[int]) -> None:
-    """Least squares for the shares, then the scale at which each interval covers 90% of active estimates."""
-    truth = labels_of(rows, units)
-    by_cor, by_tree = (model.infer(rows.evidence, method)[:, 0] for method in ("cor", "lt"))
-    gap = np.where(np.isnan(truth), 0, by_cor - by_tree)
-    model.fusion.cor_shares[:] = (np.nansum(gap * (truth - by_tree), 0) / (gap**2).sum(0)).clip(0, 1)
-    for scales, method in zip(model.fusion.sd_scales, METHODS, strict=True):
-        values = model.infer(rows.evidence, method)
-        misses = np.where(values[:, 0] >= 1, np.abs(values[:, 0] - truth) / values[:, 2].clip(1e-6), np.nan)
-        scales[:] = np.nan_to_num(np.nanquantile(misses, 0.9, axis=0) / NINETY_PERCENT, nan=1.0)
+    return heads.fit_fusion(model, for_fusion.evidence, labels_of(for_fusion, units))
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,4 +106,5 @@ def fit_rivals(model: Model, rows: Rows, seed: int) -> dict[str, Model]:
     labels, plain = labels_of(fitting, UNITS), RidgeModel(**vars(model))
     complete = np.isfinite(np.c_[fitting.features, labels]).all(1)
     plain.ridge.fit(fitting.features[complete], labels[complete])
-    return {"sor": replace(model, cor=_fit_cor(fitting, UNITS, "sor", seed)), "ridge": plain}
+    independent = heads.fit_calibrated_cor(fitting.evidence, labels.round(), "sor", _OPTIONS.penalty, seed)
+    return {"sor": replace(model, cor=independent), "ridge": plain}

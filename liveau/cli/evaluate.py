@@ -1,0 +1,80 @@
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+
+from liveau.cli import train as shared
+from liveau.cli.messages import say
+from liveau.cli.options import ModelOption
+from liveau.training.choices import METHOD_NAMES, FeatureKind, MethodName, ProtocolName
+
+
+def evaluate(
+    data: shared.DataArgument,
+    model: ModelOption = None,
+    protocol: Annotated[
+        ProtocolName | None, typer.Option(case_sensitive=False, help="Repeat the COR or the LT paper's experiment.")
+    ] = None,
+    methods: Annotated[
+        str | None, typer.Option(metavar="A,B", help=f"Cross-validate some of: {', '.join(METHOD_NAMES)}.")
+    ] = None,
+    features: Annotated[
+        FeatureKind | None, typer.Option(case_sensitive=False, help="[default: the protocol's, or learned]")
+    ] = None,
+    folds: Annotated[int | None, typer.Option(min=2, help="Of subjects. [default: the protocol's, or 5]")] = None,
+    noise: Annotated[
+        str | None, typer.Option(metavar="10,50", help="Also test with these percentages spoiled, then missing.")
+    ] = None,
+    rows: Annotated[int | None, typer.Option(min=10, help="Train each fold on at most this many frames.")] = None,
+    structure_rows: shared.StructureRowsOption = 4000,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write every score to a CSV table.")
+    ] = None,
+    landmarks: shared.LandmarksOption = "tracker",
+    first_frame: shared.FirstFrameOption = 0,
+    fps: shared.FpsOption = None,
+    cache: shared.CacheOption = shared.CACHE,
+    seed: shared.SeedOption = 0,
+    jobs: shared.JobsOption = None,
+) -> None:
+    """Score a model against FACS codes, or cross-validate methods by subject: ICC(3,1), Pearson's r and MSE."""
+    if not (protocol or methods) and (features or folds or noise or rows):
+        raise typer.BadParameter("--features, --folds, --noise and --rows need --methods or --protocol")
+    if model and protocol:
+        raise typer.BadParameter("a protocol trains its own models: leave it out", param_hint="--model")
+    names, percents = _methods(methods) if methods else None, None if noise is None else _percents(noise)
+    if protocol and {"fused", "pretrained", "adapted"} & set(names or ()):
+        raise typer.BadParameter("fused, pretrained and adapted are in neither paper", param_hint="--protocol")
+    with shared.opened_data(data, landmarks, cache, first_frame, fps, jobs) as source:
+        from liveau.engine.model_file import load_model
+        from liveau.training.evaluation.report import check_score_target, score_tables, write_scores
+        from liveau.training.jobs import Comparison, compare_methods, evaluate_model
+        from liveau.training.reporting import TerminalReporter
+        from liveau.training.trainer import Plan
+
+        if output:
+            check_score_target(output)
+        base, reporter = load_model(model), TerminalReporter(say)
+        if protocol or names:
+            comparison = Comparison(protocol, names, features, folds, percents, rows)
+            found = compare_methods(source, comparison, Plan(base, structure_rows=structure_rows, seed=seed), reporter)
+        else:
+            found = evaluate_model(source, base, reporter)
+    print(found.heading, score_tables(found.scores, found.published), "\n".join(found.notes), sep="\n\n")
+    if output:
+        write_scores(output, found.scores, found.published)
+        say(f"Wrote {output}")
+
+
+def _methods(text: str) -> tuple[MethodName, ...]:
+    names = tuple(dict.fromkeys(name.strip().lower() for name in text.split(",")))
+    if unknown := [name for name in names if name not in METHOD_NAMES]:
+        raise typer.BadParameter(f"{unknown[0]!r} is not one of {', '.join(METHOD_NAMES)}", param_hint="--methods")
+    return cast(tuple[MethodName, ...], names)
+
+
+def _percents(text: str) -> tuple[int, ...]:
+    parts = [part.strip(" %") for part in text.split(",")]
+    if not all(part.isdecimal() and int(part) <= 100 for part in parts):
+        raise typer.BadParameter("give whole percentages such as 10,50, or 0 for none", param_hint="--noise")
+    return tuple(sorted(set(map(int, parts)) - {0}))

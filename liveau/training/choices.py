@@ -1,0 +1,15 @@
+"""What `train` and `evaluate` offer. Importing this costs nothing, so the command line can."""
+
+from typing import Literal, get_args
+
+FeatureKind = Literal["learned", "papers", "points49", "points66", "lbp", "points66+lbp"]
+CorVariant = Literal["lit", "ld", "full", "sor"]
+TreeVariant = Literal["all", "sep", "single"]
+LandmarkSource = Literal["tracker", "own"]
+ProtocolName = Literal["cor", "lt"]
+
+MethodName = Literal[
+    "fused", "cor-lit", "cor-ld", "cor-full", "sor", "lt-all", "lt-sep", "lt-single",
+    "mlr", "svm", "svr", "blt", "pretrained", "adapted",
+]  # fmt: skip
+METHOD_NAMES: tuple[MethodName, ...] = get_args(MethodName)

@@ -1,0 +1,112 @@
+"""What a coder said of one recording, and how that falls on its frames."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from liveau.errors import InputError
+from liveau.records import Floats, Integers
+from liveau.units import LEVEL_COUNT, LEVEL_LETTERS
+
+SILENT = -1.0  # a row says nothing of this unit; NaN says that it is uncoded
+_UNCODED = {"", "na", "n/a", "nan", "#n/a", "null"}
+_SPARE_FRAMES = 2  # decoders disagree on the last frame or two
+_SPARE_SECONDS = 1.0  # typed times are rounded
+_TICK = 5e-4  # seconds; a time typed to the millisecond still meets its frame
+
+Warn = Callable[[str], None]
+
+
+def unit_name(number: int) -> str:
+    return f"AU{number:02}"
+
+
+@lru_cache(maxsize=256)
+def _level(cell: str) -> float | None:
+    if cell.lower() in _UNCODED:
+        return np.nan
+    if cell.upper() in set(LEVEL_LETTERS[1:]):
+        return float(LEVEL_LETTERS.index(cell.upper()))
+    try:
+        value = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return value if value in range(LEVEL_COUNT) else None
+
+
+def read_level(cell: str, place: str, unit: str) -> float:
+    """NaN where uncoded."""
+    if (level := _level(cell)) is None:
+        raise InputError(f"{place}: {unit} is {cell!r}, but a level is 0 to 5 or A to E, or blank if it is uncoded")
+    return level
+
+
+def read_frame_number(cell: str, place: str) -> int:
+    if not (match := re.fullmatch(r"(\d{1,12})([.,]00?)?", cell)):  # 1.000 may be a thousand
+        raise InputError(f"{place}: the frame {cell!r} is not a plain whole number")
+    return int(match[1])
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Rows that each give `levels` to the stretch from `starts` to `ends`.
+
+    Frames count from 0, and both ends belong to the stretch. In seconds the end does not, and a stretch of no length
+    is the nearest frame.
+    """
+
+    file: Path
+    lines: Integers  # (R,)
+    starts: Floats  # (R,)
+    ends: Floats  # (R,)
+    levels: Floats  # (R, units)
+    in_seconds: bool = False
+    elsewhere: float = np.nan  # the level where no row speaks
+    whole: bool = False  # the rows must reach the last frame, as in the published data sets
+    advice: str = ""  # for a frame beyond the last
+
+    @classmethod
+    def of_every_frame(cls, file: Path, levels: Floats) -> "Coding":
+        frames = np.arange(len(levels), dtype=float)
+        return cls(file, 1 + np.arange(len(levels)), frames, frames, levels, whole=True)
+
+    def on_frames(self, times: Floats, name: str, units: tuple[str, ...], warn: Warn) -> Floats:
+        """(frames, units) for the recording `name`, whose frames are shown at `times`."""
+        firsts, stops = self._by_time(times, name) if self.in_seconds else self._by_number(len(times), name, warn)
+        levels, lines = np.full((len(times), len(units)), SILENT), np.zeros((len(times), len(units)), np.int64)
+        for first, stop, line, given in zip(firsts, stops, self.lines, self.levels, strict=True):
+            earlier = levels[first:stop]
+            if (clashes := (earlier >= 0) & (given >= 0) & (earlier != given)).any():
+                frame, column = np.argwhere(clashes)[0]
+                raise InputError(
+                    f"{self.file}, line {line}: {units[column]} of {name} is {given[column]:g} here, but "
+                    f"{earlier[frame, column]:g} in line {lines[first + frame, column]}, for the same frame"
+                )
+            spoken = ~(earlier >= 0) & (given != SILENT)
+            np.copyto(earlier, given, where=spoken)
+            lines[first:stop][spoken] = line
+        return np.where(levels == SILENT, self.elsewhere, levels)
+
+    def _by_number(self, count: int, name: str, warn: Warn) -> tuple[Integers, Integers]:
+        last = self.ends.argmax()
+        place, coded = f"{self.file}, line {self.lines[last]}", int(self.ends[last]) + 1
+        mismatch = f"{place}: the labels end after {coded} frames, but {name} has {count}"
+        if abs(coded - count) > _SPARE_FRAMES if self.whole else coded > count:
+            raise InputError(mismatch + self.advice * (coded == count + 1))
+        if coded != count and len(np.unique(self.starts)) == coded > 1:  # a row for every frame, up to a point
+            warn(mismatch)
+        return self.starts.astype(np.int64), self.ends.astype(np.int64) + 1
+
+    def _by_time(self, times: Floats, name: str) -> tuple[Integers, Integers]:
+        times = np.maximum.accumulate(times)
+        duration = times[-1] + (times[-1] - times[0]) / max(len(times) - 1, 1)
+        for row in np.flatnonzero((self.starts > duration) | (self.ends > duration + _SPARE_SECONDS))[:1]:
+            place = f"{self.file}, line {self.lines[row]}"
+            raise InputError(f"{place}: it reaches {self.ends[row]:g} s, but {name} lasts {duration:.2f} s")
+        firsts, stops = (np.searchsorted(times, bounds - _TICK) for bounds in (self.starts, self.ends))
+        nearest, moments = np.searchsorted((times[1:] + times[:-1]) / 2, self.starts), self.starts == self.ends
+        return np.where(moments, nearest, firsts), np.where(moments, nearest + 1, stops)

@@ -1,0 +1,115 @@
+"""The coded person's landmarks in every frame of a recording, from our tracker. They are cached on disk."""
+
+import hashlib
+import json
+import threading
+import zipfile
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from liveau import __version__
+from liveau.choices import MOST_FACES
+from liveau.engine.points import MESH_66
+from liveau.engine.texture import TEXTURE_SHAPE, Textures, read_texture
+from liveau.files import state_of, written_whole
+from liveau.pictures import as_image
+from liveau.records import POINT_COUNT, Flags, Floats, Integers, Landmarks, Singles
+from liveau.sources.footage import Footage, read_piece
+from liveau.sources.video import Piece
+from liveau.vision.appearance import PRETRAINED_APPEARANCE
+from liveau.vision.tracker import Tracker
+
+_CLEAR_LEAD = 2.0  # in area and time on screen, of the coded person over anyone beside them
+
+
+class Track(NamedTuple):
+    """`times` is for every frame. The other arrays are for the N frames that show the person."""
+
+    times: Floats
+    frames: Integers  # (N,)
+    numbers: Integers  # (N,) the tracker's; someone who was away for long comes back under another
+    continuous: Flags  # (N,)
+    points: Singles  # (N, 478, 3), or a data set's own (N, P, 2)
+    visible: Flags
+    textures: Textures  # (N, 36, 59), or (N, 0, 0) if they were not asked for
+    contested: bool = False  # someone else is nearly as prominent
+
+
+def cache_file(folder: Path, footage: Footage) -> Path:
+    """Its name changes when the recording or the tracker does."""
+    states = [state_of(footage.path / name) for name in footage.pictures] or [state_of(footage.path)]
+    facts = __version__, _appearance_digest(), str(footage.path.resolve()), footage.pictures, footage.rate, states
+    return folder / f"{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]}.npz"
+
+
+def cached_track(file: Path, *, textured: bool) -> Track | None:
+    """None if the file is absent or damaged, or lacks textures that are needed."""
+    with (
+        suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
+        file.open("rb") as opened,
+        np.load(opened) as arrays,
+    ):
+        track = Track._make(arrays[name] for name in Track._fields)
+        return track if track.textures.shape[1] or not textured else None
+    return None
+
+
+def track_into(file: Path, footage: Footage, *, textured: bool) -> None:
+    """Track as batch mode does, and keep the result in `file`."""
+    tracker = _tracker(threading.get_ident())
+    tracker.reset()
+    times, seen = list[float](), list[tuple[int, Landmarks, Textures]]()
+    no_texture = np.empty((0, 0), np.uint8)
+    for picture, _, time in read_piece(footage, Piece()):
+        faces = tracker.update(picture, time)
+        image = as_image(picture) if textured and faces else None
+        for face in faces:
+            texture = no_texture if image is None else read_texture(image, face.points[MESH_66, :2])
+            seen.append((len(times), face, texture))
+        times.append(time)
+    own, contested = _coded_person([(frame, face) for frame, face, _ in seen])
+    seen = [item for item in seen if item[1].track in own]
+    faces = [face for _, face, _ in seen]
+    track = Track(
+        np.array(times),
+        np.array([frame for frame, _, _ in seen], np.int64),
+        np.array([face.track for face in faces], np.int64),
+        np.array([face.continuous for face in faces], bool),
+        np.array([face.points for face in faces], np.float32).reshape(-1, POINT_COUNT, 3),
+        np.array([face.visible for face in faces], bool).reshape(-1, POINT_COUNT),
+        np.array([item[2] for item in seen], np.uint8).reshape(len(seen), *(TEXTURE_SHAPE if textured else (0, 0))),
+        contested,
+    )
+    with written_whole(file) as partial, partial.open("wb") as opened:
+        np.savez(opened, **track._asdict())
+
+
+def _coded_person(faces: list[tuple[int, Landmarks]]) -> tuple[set[int], bool]:
+    """The most prominent track, and those that could be the same person, as they never appear beside it."""
+    presence, frames = dict[int, float](), dict[int, set[int]]()
+    for frame, face in faces:
+        presence[face.track] = presence.get(face.track, 0) + face.box.width * face.box.height
+        frames.setdefault(face.track, set()).add(frame)
+    own, taken, contested = set[int](), set[int](), False
+    for number in sorted(presence, key=presence.__getitem__, reverse=True):
+        if taken.isdisjoint(frames[number]):
+            own.add(number)
+            taken |= frames[number]
+        else:
+            contested |= _CLEAR_LEAD * presence[number] > max(presence.values())
+    return own, contested
+
+
+@cache
+def _appearance_digest() -> str:
+    return hashlib.sha256(PRETRAINED_APPEARANCE.read_bytes()).hexdigest()
+
+
+@lru_cache(maxsize=4)
+def _tracker(thread: int) -> Tracker:
+    """Loading the networks takes longer than measuring a photo."""
+    return Tracker(MOST_FACES, thorough=True)

@@ -1,0 +1,1 @@
+"""Scoring models, and comparing methods by subject as the papers do."""
