@@ -70,18 +70,22 @@ def obs(
     server = Server(host, port, os.environ.get(PASSWORD_VARIABLE))
     plugin = Plugin(server, analyzer, read_rules(rules, analyzer.units) if rules else [], options)
     terminal = sys.stdin is not None and sys.stdin.isatty()
-    if managed:
-        keyboard.listen(plugin.set_neutral, on_end=plugin.stop)
 
     def start() -> None:
         announce_compilation()
-        analyzer.warm_up()
+        analyzer.warm_up()  # before listening: on Windows, a library that loads while a thread reads a pipe can hang
         _on_ending_signals(lambda *_: plugin.stop())
-        if terminal and not managed:
+        if managed:
+            keyboard.listen(plugin.set_neutral, on_end=plugin.stop)
+        elif terminal:
             say("Enter takes your face as it is now for neutral. Ctrl-C stops.")
             keyboard.listen(plugin.set_neutral, on_end=None)
 
-    plugin.run(_ask_password if terminal else None, start)
+    if managed:  # it must hear its input end while it waits for OBS
+        start()
+        plugin.run()
+    else:
+        plugin.run(_ask_password if terminal else None, start)
 
 
 def _ask_password() -> str:

@@ -3,6 +3,7 @@
 import logging
 from base64 import b64decode
 from dataclasses import replace
+from time import monotonic
 from typing import NamedTuple
 
 import cv2
@@ -20,6 +21,7 @@ _log = logging.getLogger("liveau")
 _CAMERA_KINDS = "v4l2_input", "pipewire-camera-source", "dshow_input", "av_capture_input", "macos-avcapture"
 _LONGEST_SIDE, _QUALITY = 960, 85
 _NARROWEST, _WIDEST = 8, 4096  # what OBS accepts
+_RETRY_INTERVAL = 1.0  # seconds; each failed screenshot is an error in OBS's log
 
 
 class Picture(NamedTuple):
@@ -50,12 +52,14 @@ class Camera:
         self.item: Item | None = None  # in the current scene
         self.placement: Placement | None = None  # there, or where it was last
         self._screenshot_size: tuple[int, int] | None = None
-        self._dark = False
+        self._dark, self._next_try = False, 0.0
 
     def locate(self, items: list[Item]) -> None:
         """Of several appearances in a scene, the top visible one counts."""
         own = [item for item in items if item.source == self.name]
         self.item = max(reversed(own), key=lambda item: item.shown, default=None)
+        if self.item is None and self.name not in input_kinds(self._client):
+            raise MissingError(f"the source {quoted(self.name)} has been renamed or removed")
         video, before = self._client.request("GetVideoSettings"), self.placement
         now = self.item and place(self.item, (video["baseWidth"], video["baseHeight"]))
         self.placement = now or (before and replace(before, shown=False))
@@ -64,12 +68,12 @@ class Camera:
 
     def take_picture(self) -> Picture | None:
         """What viewers see of the source, upright. None while it has no picture."""
+        if monotonic() < self._next_try:
+            return None
         try:
             picture = self._take_picture()
         except RefusedError:
-            if self.name not in input_kinds(self._client):
-                raise MissingError(f"the source {quoted(self.name)} has been renamed or removed") from None
-            picture = self._screenshot_size = None
+            picture, self._screenshot_size, self._next_try = None, None, monotonic() + _RETRY_INTERVAL
         if self._dark != (picture is None):
             self._dark = picture is None
             _log.info("%s has %s", quoted(self.name), "no picture" if self._dark else "a picture again")

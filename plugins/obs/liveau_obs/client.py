@@ -61,7 +61,8 @@ class Client:
         proof = {}
         if asked := self._receive(_HELLO).get("authentication"):
             if not self._server.password:
-                raise PasswordError(f"OBS asks for a password: set {PASSWORD_VARIABLE} to the one in {_SETTINGS}")
+                where = f"set {PASSWORD_VARIABLE}, or the script's Password,"
+                raise PasswordError(f"OBS asks for a password: {where} to the one in {_SETTINGS}")
             proof["authentication"] = _digest(_digest(self._server.password + asked["salt"]) + asked["challenge"])
         self._send(_IDENTIFY, rpcVersion=1, eventSubscriptions=_GENERAL_AND_CONFIG_EVENTS, **proof)
         self._receive(_IDENTIFIED)

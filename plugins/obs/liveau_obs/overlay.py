@@ -112,6 +112,7 @@ class Overlay:
             added = client.request(
                 "CreateInput", sceneName=scene, inputName=self._name, inputKind=_KIND, inputSettings=settings
             )
+            client.request("SetInputMute", inputName=self._name, inputMuted=True)  # every media source is in the mixer
         self._to_add = False
         address = {"sceneName": scene, "sceneItemId": added["sceneItemId"]}
         client.request("SetSceneItemIndex", **address, sceneItemIndex=above.index + 1)

@@ -69,9 +69,9 @@ class Plugin:
                 name, first = self._choose_camera(client), self._camera_name is None
                 if first:
                     check_names(client, self._actions.rules)
-                    self._camera_name = name
-                    if on_start:
-                        on_start()
+                self._camera_name, self._trouble = name, ""
+                if first and on_start:
+                    on_start()
                 self._measure(client, name, first)
             except MissingError as error:
                 self._wait(error)
@@ -92,7 +92,6 @@ class Plugin:
 
     def _measure(self, client: Client, name: str, first: bool) -> None:
         options, camera, overlay = self._options, Camera(client, name), None
-        self._camera_name, self._trouble = name, ""
         with ExitStack() as stack:
             if options.mesh or options.bars:
                 overlay = Overlay(client, camera, mesh=options.mesh, bars=options.bars, join_scene=first)

@@ -165,7 +165,10 @@ def video_sources() -> list[str]:
 
 
 def script_description() -> str:
-    return "<b>liveau</b> draws facial Action Units over your camera, and turns expressions into actions."
+    return (
+        "<b>liveau</b> draws facial Action Units over your camera, and turns expressions into actions."
+        " The port and password are those in Tools &gt; WebSocket Server Settings."
+    )
 
 
 def script_defaults(settings: Any) -> None:
@@ -188,12 +191,12 @@ def script_properties() -> Any:
         for value, text in entries.items():
             obs.obs_property_list_add_string(menu, text, value)
     obs.obs_properties_add_path(properties, "rules", "Rules", obs.OBS_PATH_FILE, "Rules (*.toml)", None)
-    obs.obs_properties_add_path(properties, "neutral", "Neutral face", obs.OBS_PATH_FILE, "", None)
-    obs.obs_properties_add_int(properties, "port", "WebSocket port", 1, 65535, 1)
-    obs.obs_properties_add_text(properties, "password", "WebSocket password", obs.OBS_TEXT_PASSWORD)
-    obs.obs_properties_add_bool(properties, "remember", "Save the password, unencrypted, in the scene collection")
+    obs.obs_properties_add_path(properties, "neutral", "Neutral", obs.OBS_PATH_FILE, "", None)
+    obs.obs_properties_add_int(properties, "port", "Port", 1, 65535, 1)
+    obs.obs_properties_add_text(properties, "password", "Password", obs.OBS_TEXT_PASSWORD)
+    obs.obs_properties_add_bool(properties, "remember", "Save it, unencrypted")
     obs.obs_properties_add_bool(properties, "autostart", "Start with OBS")
-    obs.obs_properties_add_path(properties, "program", "liveau program (optional)", obs.OBS_PATH_FILE, "", None)
+    obs.obs_properties_add_path(properties, "program", "Program", obs.OBS_PATH_FILE, "", None)
     return properties
 
 
