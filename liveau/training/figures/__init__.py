@@ -1,0 +1,1 @@
+"""What `liveau inspect` shows of a model: its card, and the papers' figures."""

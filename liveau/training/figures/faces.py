@@ -1,0 +1,97 @@
+"""Faces that the latent tree generates for chosen levels (the LT paper's Fig. 5)."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from liveau.engine import tree
+from liveau.engine.model import Model
+from liveau.errors import InputError
+from liveau.records import Floats
+from liveau.training.figures.anatomy import Anatomy
+from liveau.training.figures.facts import highest_levels, inputs_of, learned_levels
+from liveau.training.figures.page import INK, ORANGE, RED, draw_dots, draw_outline, frame_face, panels
+from liveau.training.tree import unconnected_labels
+from liveau.units import DESCRIPTIONS, LEVEL_LETTERS
+
+Expression = dict[int, int]  # the level of some units, by their place in the model
+
+_TERM = re.compile(r"(?:AU)?([0-9]{1,3})(?:=?([A-E])|=([0-9]))?")
+
+
+def parse_expression(text: str, model: Model) -> Expression:
+    """From "AU06=3,AU12=5" or "6C+12E". A unit without a level takes the highest that the model has learned."""
+    numbers = [int(unit[2:]) for unit in model.units]
+    expression: Expression = {}
+    for term in re.split(r"[,+]", text.upper()):
+        if not (found := _TERM.fullmatch(term.strip())):
+            raise InputError(f"{text!r} is not a face such as AU06=3,AU12=5 or 6C+12E")
+        number, letter, digit = found.groups()
+        if int(number) not in numbers:
+            raise InputError(f"the model has no AU{int(number):02}, only {' '.join(model.units)}")
+        unit, top = numbers.index(int(number)), model.tree.label_tables.shape[2] - 1
+        if unit in expression:
+            raise InputError(f"{text!r} names {model.units[unit]} twice")
+        level = LEVEL_LETTERS.index(letter) if letter else int(digit or highest_levels(model.tree)[unit])
+        if level > top:
+            raise InputError(
+                f"the model's levels end at {top} ({LEVEL_LETTERS[top]}), so it cannot show {term.strip()}"
+            )
+        expression[unit] = level
+    return expression
+
+
+def generated_features(model: Model, expressions: Sequence[Expression]) -> tuple[Floats, Floats]:
+    """The tree's mean features (F,) with every unit at 0, and how each expression changes them (N, F).
+
+    Units that an expression leaves out stay at 0, unless they hang from the same node as a raised one: a jaw that
+    drops behind closed lips may be a face that the tree has no state for.
+
+    Where each unit has a tree with its own copy of a feature, the copies are averaged at rest and their changes add up.
+    """
+    labels, parents = np.zeros((1 + len(expressions), len(model.units))), model.tree.label_parents
+    for row, expression in zip(labels[1:], expressions, strict=True):
+        raised = [unit for unit, level in expression.items() if level]
+        row[np.isin(parents, parents[raised])] = np.nan
+        row[list(expression)] = list(expression.values())
+    leaves = inputs_of(model).tree
+    means = tree.expected_features(model.tree, np.full((len(labels), len(leaves)), np.nan), labels)
+    copies = leaves[:, None] == np.arange(model.transform.feature_count)
+    return means[0] @ copies / copies.sum(axis=0).clip(1), (means[1:] - means[0]) @ copies
+
+
+def faces_figure(model: Model, anatomy: Anatomy, expressions: Sequence[Expression]) -> Figure:
+    """Without `expressions`, each unit alone at its highest level."""
+    expressions = expressions or [{unit: level} for unit, level in enumerate(highest_levels(model.tree).tolist())]
+    caption = (
+        "Black: the tree's mean features given every AU at 0. Red: given the levels named. Other AUs stay at 0, "
+        f"but for those on the same hidden node, which are free. Nothing is exaggerated. {anatomy.moving} "
+        "After Kaltwang et al. 2015, Fig. 5."
+    )
+    figure, grid = panels("Latent Trees: generated faces", caption, len(expressions), 6, (2.6, 3.0))
+    rest, changes = generated_features(model, expressions)
+    neutral, segments, known = anatomy.face(rest), anatomy.segments(), ~np.isnan(anatomy.points[:, 0])
+    faces = anatomy.face(rest + changes)
+    is_texture = ~anatomy.movements.any(axis=(1, 2))
+    patches, patch_of = np.unique(anatomy.places[is_texture], axis=0, return_inverse=True)
+    for axes, expression, face, change in zip(grid, expressions, faces, changes, strict=True):
+        patch_changes = np.sqrt(np.bincount(patch_of.ravel(), change[is_texture] ** 2, len(patches)))
+        draw_dots(axes, patches, 120 * patch_changes, color=ORANGE, alpha=0.6)
+        for points, colour in (face, RED), (neutral, INK):
+            draw_outline(axes, points, segments, color=colour, linewidth=0.9)
+            draw_dots(axes, points[known], 200 / known.sum(), color=colour)
+        axes.set_title(_title(model, expression), size=9)
+        frame_face(axes, np.concatenate([neutral[known], *faces[:, known]]), 3)
+    return figure
+
+
+def _title(model: Model, expression: Expression) -> str:
+    names = [f"{model.units[unit]} {LEVEL_LETTERS[level] if level else 0}" for unit, level in expression.items()]
+    title = "\n".join(" + ".join(names[start : start + 3]) for start in range(0, len(names), 3))
+    if set(expression) <= set(unconnected_labels(model.tree)):
+        return f"{title}\n(tied to no feature)"
+    if not learned_levels(model.tree)[list(expression), list(expression.values())].all():
+        return f"{title}\n(too rare in training to draw well)"
+    return f"{title}\n{DESCRIPTIONS.get(model.units[next(iter(expression))], '') if len(names) == 1 else ''}"
