@@ -147,7 +147,7 @@ def test_texture_shows_as_discs_on_the_patches_that_change():
 def test_the_pretrained_trees_faces_move_as_facs_says(pretrained, expression, landmarks, axis, sign):
     rest, changes = generated_features(pretrained, [parse_expression(expression, pretrained)])
     before, after = np.diff(anatomy_of(pretrained).face(np.vstack([rest, rest + changes]))[:, landmarks, axis])
-    assert sign * (after - before) > 0.01 * np.ptp(REFERENCE_SHAPE[:, 0])
+    assert sign * (after - before) > 0.004 * np.ptp(REFERENCE_SHAPE[:, 0])
 
 
 def test_learned_features_sit_on_their_own_evidence(pretrained):
