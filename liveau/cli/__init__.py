@@ -8,12 +8,17 @@ from liveau import __version__
 from liveau.cli.annotate import annotate
 from liveau.cli.calibrate import calibrate
 from liveau.cli.demo import demo
+from liveau.cli.doctor import doctor
+from liveau.cli.evaluate import evaluate
+from liveau.cli.inspect import inspect
 from liveau.cli.live import cameras, live
 from liveau.cli.messages import complain
+from liveau.cli.obs import obs
+from liveau.cli.train import train
 from liveau.errors import LiveauError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, live, cameras, annotate, calibrate):
+for command in (demo, live, cameras, annotate, calibrate, train, evaluate, inspect, obs, doctor):
     app.command()(command)
 
 

@@ -6,7 +6,7 @@ import typer
 
 from liveau.choices import MOST_FACES
 from liveau.cli.messages import announce_compilation, say
-from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption
+from liveau.cli.options import LandmarkerOption, MaxFacesOption, MethodOption, ModelOption, NeutralOption
 from liveau.files import state_of
 from liveau.sinks.formats import SUFFIXES, Format
 
@@ -53,6 +53,7 @@ def annotate(
     model: ModelOption = None,
     method: MethodOption = "fused",
     max_faces: MaxFacesOption = MOST_FACES,
+    landmarker: LandmarkerOption = "onnx",
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", min=1, max=_MOST_JOBS, help="Processes. [default: one per core]")
     ] = None,
@@ -70,9 +71,10 @@ def annotate(
         from liveau.pipeline.batch.inputs import Request
         from liveau.pipeline.batch.job import Extras, Options
         from liveau.pipeline.batch.study import Study
+        from liveau.vision.landmarker import find_task
 
         try:
-            options = Options(method, max_faces, start, end, fps, table_format, landmarks)
+            options = Options(method, max_faces, start, end, fps, table_format, landmarks, find_task(landmarker))
         except ValueError as error:
             raise typer.BadParameter(str(error)) from error
         request = Request(inputs, options, Extras(events, summary, overlay, report), neutral, people)

@@ -6,6 +6,7 @@ import typer
 
 from liveau.cli.live import SizeOption, parse_size, positive
 from liveau.cli.messages import announce_compilation, say, say_logs
+from liveau.cli.options import LandmarkerOption
 
 _SOURCE_HELP = "One person at rest: a camera, a stream URL, a photo or a clip. [default: the first camera]"
 _SETTLE = 1.0  # seconds for the exposure and the person to come to rest
@@ -18,6 +19,7 @@ def calibrate(
         float, typer.Option(metavar="SECONDS", callback=positive, help="How long to watch a camera or stream.")
     ] = 3.0,
     size: SizeOption = None,
+    landmarker: LandmarkerOption = "onnx",
 ) -> None:
     """Save a person's neutral face, for --neutral."""
     wanted_size = parse_size(size)
@@ -26,17 +28,18 @@ def calibrate(
     from liveau.pipeline.analyzer import Analyzer
     from liveau.sources.live import find_sources, open_feed
     from liveau.sources.playback import Playback
+    from liveau.vision.landmarker import find_task
 
-    candidates = find_sources(source, size=wanted_size)
+    candidates, task = find_sources(source, size=wanted_size), find_task(landmarker)
     announce_compilation()
     if isinstance(candidates[0], Playback):
-        profile = calibration.read_neutral(Path(candidates[0].name))
+        profile = calibration.read_neutral(Path(candidates[0].name), task)
     else:
         say_logs()
         Analyzer().warm_up()
         with closing(open_feed(candidates)) as feed:
             say(f"Look at {feed.name} and keep your face relaxed for {_SETTLE + duration:g} seconds.")
             frames = (frame for frame, _ in feed.frames(_SETTLE + duration) if frame.time >= _SETTLE)
-            profile = calibration.calibrate(frames, feed.name)
-    save_profile(profile, output)
+            profile = calibration.calibrate(frames, feed.name, task)
+    save_profile(profile, output, calibration.landmarker_of(task))
     say(f"Wrote {output}. Use it with --neutral.")

@@ -12,7 +12,7 @@ import typer
 
 from liveau.choices import LIVE_FACES
 from liveau.cli.messages import announce_compilation, say, say_logs
-from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption
+from liveau.cli.options import LandmarkerOption, MaxFacesOption, MethodOption, ModelOption, NeutralOption
 from liveau.errors import InputError
 from liveau.sinks.formats import TABLE_SUFFIXES
 from liveau.sinks.publishers.address import parse_address
@@ -79,6 +79,7 @@ def live(
     model: ModelOption = None,
     method: MethodOption = "fused",
     max_faces: MaxFacesOption = LIVE_FACES,
+    landmarker: LandmarkerOption = "onnx",
 ) -> None:
     """Measure a camera or a stream as it happens, with a dashboard in the browser. Ctrl-C stops."""
     wanted_size = parse_size(size)
@@ -112,6 +113,7 @@ def live(
         method=method,
         neutral=neutral,
         max_faces=max_faces,
+        landmarker=landmarker,
     ) as stream:
         _on_ending_signals(lambda *_: stream.stop())
         url = stream.url or ""

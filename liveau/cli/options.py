@@ -15,4 +15,7 @@ NeutralOption = Annotated[
     Path | None,
     typer.Option(metavar="PATH", help="The person at rest: a photo, a clip, or a profile from `liveau calibrate`."),
 ]
+LandmarkerOption = Annotated[
+    str, typer.Option(metavar="NAME", help="onnx; or mediapipe or its .task file, which reports usage to Google.")
+]
 MaxFacesOption = Annotated[int, typer.Option(min=1, max=MOST_FACES, help="The most faces measured in one frame.")]

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ from liveau.files import writing, written_whole
 LANDMARK_SCHEME = "mediapipe-attention-478"
 _HEADER = "header.json"
 _LARGEST_CONTENT = 256 * 2**20
-_DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, TypeError, AttributeError, EOFError, RuntimeError, MemoryError)
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, ValueError, TypeError, AttributeError, EOFError, RuntimeError, MemoryError,
+    SyntaxError, TokenError,  # NumPy parses an array's description as Python
+)  # fmt: skip
 
 
 def write_archive(

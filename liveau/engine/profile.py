@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liveau.engine.archive import check_array, open_archive, write_archive
+from liveau.errors import ModelError
 from liveau.records import POINT_COUNT, Flags, Singles
 
 _KIND, _VERSION = "profile", 1
@@ -18,12 +19,15 @@ class Profile(NamedTuple):
     visible: Flags  # (N, 478)
 
 
-def save_profile(profile: Profile, path: Path) -> None:
-    write_archive(path, _KIND, _VERSION, {}, profile._asdict())
+def save_profile(profile: Profile, path: Path, landmarker: str = "onnx") -> None:
+    write_archive(path, _KIND, _VERSION, {"landmarker": landmarker}, profile._asdict())
 
 
-def load_profile(path: Path) -> Profile:
-    with open_archive(path, _KIND, _VERSION) as (_, arrays):
+def load_profile(path: Path, landmarker: str = "onnx") -> Profile:
+    """What two landmarkers make of one face differs enough to pass for an expression."""
+    with open_archive(path, _KIND, _VERSION) as (header, arrays):
+        if (own := header["landmarker"]) != landmarker:
+            raise ModelError(f"{path} was calibrated with the {own} landmarker: use that one, or calibrate again")
         points, visible = arrays["points"], arrays["visible"]
         check_array("points", points, np.float32, None, POINT_COUNT, 3)
         check_array("visible", visible, np.bool_, len(points), POINT_COUNT)

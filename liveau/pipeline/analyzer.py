@@ -11,11 +11,12 @@ from liveau.assets import DEMO_CLIP
 from liveau.choices import LIVE_FACES, Method
 from liveau.engine.model import Model
 from liveau.errors import InputError
-from liveau.pipeline.calibration import _LEAST_VISIBLE
+from liveau.pipeline.calibration import LEAST_VISIBLE
 from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
 from liveau.records import Face, Image, Result
 from liveau.sources.files import read_raw_frames
+from liveau.vision.landmarker import find_task
 from liveau.vision.tracker import Tracker
 
 
@@ -23,7 +24,7 @@ class Analyzer:
     """Measures the frames of one video, in order. It follows faces and learns each one's neutral face as it goes.
 
     `model` is a model or its file, by default the pretrained one. `neutral` is a photo, a clip or a saved profile of
-    the person at rest. Use one Analyzer per video and per thread.
+    the person at rest. `landmarker` is "onnx", "mediapipe" or a .task file. Use one Analyzer per video and per thread.
     """
 
     def __init__(
@@ -33,10 +34,12 @@ class Analyzer:
         method: Method = "fused",
         neutral: FilePath | None = None,
         max_faces: int = LIVE_FACES,
+        landmarker: FilePath = "onnx",
     ) -> None:
-        self._settings = settings = Settings.load(model, method, neutral, max_faces)
+        task = find_task(landmarker)
+        self._settings = settings = Settings.load(model, method, neutral, max_faces, task)
         self.units = settings.model.units
-        self._tracker, self._estimator = Tracker(max_faces), LiveEstimator(settings)
+        self._tracker, self._estimator = Tracker(max_faces, task=task), LiveEstimator(settings)
         self._frame = 0
         self._start: float | None = None
 
@@ -66,7 +69,7 @@ class Analyzer:
 
         Returns the tracks that have a new neutral face: not those that were too covered or turned away.
         """
-        clear = [face.landmarks for face in faces if face.landmarks.visible.mean() >= _LEAST_VISIBLE]
+        clear = [face.landmarks for face in faces if face.landmarks.visible.mean() >= LEAST_VISIBLE]
         tracks = sorted({face.track for face in clear})
         for track in tracks:
             self._estimator.set_neutral(track, [face for face in clear if face.track == track])

@@ -9,33 +9,38 @@ import numpy as np
 from liveau.choices import MOST_FACES
 from liveau.engine.profile import Profile, load_profile
 from liveau.errors import InputError
+from liveau.pictures import RawFrame
 from liveau.records import Frame, Landmarks
-from liveau.sources.files import check_file, read_frames
+from liveau.sources.files import check_file, read_raw_frames
 from liveau.vision.tracker import Tracker
 
 PROFILE_SUFFIX = ".neutral"
 _MOST_FRAMES = 128
-_LEAST_VISIBLE = 0.6  # of the landmarks
+LEAST_VISIBLE = 0.6  # of the landmarks
 _CLEAR_LEAD = 2.0  # in area and time on screen, of the subject over anyone else
 
 
-def read_neutral(path: Path) -> Profile:
+def landmarker_of(task: Path | None) -> str:
+    return "mediapipe" if task else "onnx"
+
+
+def read_neutral(path: Path, task: Path | None = None) -> Profile:
     check_file(path)
     if path.suffix.lower() == PROFILE_SUFFIX or zipfile.is_zipfile(path):
-        return load_profile(path)
-    return calibrate(read_frames(path), str(path))
+        return load_profile(path, landmarker_of(task))
+    return calibrate(read_raw_frames(path), str(path), task)
 
 
-def calibrate(frames: Iterable[Frame], name: str) -> Profile:
+def calibrate(frames: Iterable[Frame | RawFrame], name: str, task: Path | None = None) -> Profile:
     """The subject's landmarks in evenly spread frames. `name` is the source, for messages."""
-    tracker = Tracker(MOST_FACES)
+    tracker = Tracker(MOST_FACES, task=task)
     kept: dict[int, list[Landmarks]] = {}
     counts: dict[int, int] = {}
     presence: dict[int, float] = {}
-    for frame in frames:
-        for face in tracker.update(frame.image, frame.time):
+    for picture, _, time in frames:
+        for face in tracker.update(picture, time):
             presence[face.track] = presence.get(face.track, 0) + face.box.width * face.box.height
-            if face.visible.mean() < _LEAST_VISIBLE:
+            if face.visible.mean() < LEAST_VISIBLE:
                 continue
             faces, count = kept.setdefault(face.track, []), counts.get(face.track, 0)
             counts[face.track] = count + 1

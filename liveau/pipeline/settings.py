@@ -30,7 +30,12 @@ class Settings:
 
     @classmethod
     def load(
-        cls, model: Model | FilePath | None, method: Method, neutral: FilePath | None, max_faces: int
+        cls,
+        model: Model | FilePath | None,
+        method: Method,
+        neutral: FilePath | None,
+        max_faces: int,
+        task: Path | None = None,
     ) -> "Settings":
         """Check the choices and read the files that they name."""
         check_method(method)
@@ -40,4 +45,4 @@ class Settings:
         settings = cls(loaded, method, None, max_faces)
         if neutral is None:
             return settings
-        return replace(settings, neutral=loaded.given_neutral(*read_neutral(Path(neutral))))
+        return replace(settings, neutral=loaded.given_neutral(*read_neutral(Path(neutral), task)))

@@ -54,6 +54,7 @@ class Stream:
         method: Method = "fused",
         neutral: FilePath | None = None,
         max_faces: int = LIVE_FACES,
+        landmarker: FilePath = "onnx",
     ) -> None:
         if duration is not None and not duration > 0:
             raise ValueError(f"duration must be a positive number of seconds, not {duration}")
@@ -63,7 +64,9 @@ class Stream:
             if not (hasattr(sink, "write") and hasattr(sink, "close")):
                 raise TypeError(f"a sink needs the methods write(result) and close(), which {sink!r} lacks")
         candidates = find_sources(source, size=size, rate=rate, loop=loop)
-        self._analyzer = Analyzer(model=model, method=method, neutral=neutral, max_faces=max_faces)
+        self._analyzer = Analyzer(
+            model=model, method=method, neutral=neutral, max_faces=max_faces, landmarker=landmarker
+        )
         self.units = units = self._analyzer.units
         self.url: str | None = None
         self._sinks: list[Sink] = []

@@ -2,6 +2,7 @@
 
 import weakref
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 
 import cv2
@@ -19,8 +20,9 @@ TASK_SHA256 = "64184e229b263107bc2b804c6625db1341ff2bb731874b0bcc2fe6544e0bc9ff"
 _CROP_SIZE, _MARGIN = 320, 1.25  # its own crop, of 256 pixels, then lies inside ours at about the same scale
 
 
-def find_task(landmarker: str) -> Path | None:
-    """The .task file that a `landmarker` choice means, if any. Google's is fetched once."""
+def find_task(choice: str | PathLike[str]) -> Path | None:
+    """The .task file that a choice of landmarker means, if any. Google's is fetched once."""
+    landmarker = str(choice)
     if landmarker.lower() == "onnx":
         return None
     named = landmarker.lower() != "mediapipe"

@@ -22,6 +22,7 @@ from liveau.pipeline.settings import FilePath, Settings
 from liveau.pipeline.workers import ThisProcess
 from liveau.sinks.schema import table_columns
 from liveau.sinks.table import data_frame
+from liveau.vision.landmarker import find_task
 
 if TYPE_CHECKING:
     import pandas
@@ -39,13 +40,14 @@ def annotate(
     fps: float | None = None,
     landmarks: bool = False,
     people: FilePath | None = None,
+    landmarker: FilePath = "onnx",
 ) -> "pandas.DataFrame":
     """Measure videos, photos or folders in this process: one row per face per frame, as `liveau annotate` writes.
 
     Raises InputError if an input cannot be read whole. Faces beyond `max_faces` give a warning.
     """
     inputs = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(item) for item in source]
-    options = Options(method, max_faces, start, end, fps, landmarks=landmarks)
+    options = Options(method, max_faces, start, end, fps, landmarks=landmarks, task=find_task(landmarker))
     request = Request(inputs, options, Extras(), Path(neutral) if neutral else None, Path(people) if people else None)
     loaded = Settings.load(model, method, None, max_faces).model
     jobs, found = make_jobs(request, loaded)

@@ -31,6 +31,7 @@ class Options:
     fps: float | None = None
     format: Format = "csv"
     landmarks: bool = False
+    task: Path | None = None  # of Google's Face Landmarker
 
     def __post_init__(self) -> None:
         for name, value in ("start", self.start), ("end", self.end), ("fps", self.fps):
@@ -68,6 +69,11 @@ def _load(stored: StoredModel) -> Model:
     return model
 
 
+@lru_cache(maxsize=2)
+def _digest(path: Path, state: tuple[int, int]) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """`work` is its folder for unfinished files. Its finished ones are named `base` plus a suffix."""
@@ -90,7 +96,10 @@ class Job:
         return Settings(model, self.options.method, neutral, self.options.max_faces)
 
     def described(self) -> dict[str, Any]:
-        return {"liveau": self.version, "model_sha256": self.model.digest, **asdict(self.options)}
+        options = asdict(self.options)
+        task = options.pop("task")
+        landmarker = f"mediapipe {_digest(task, state_of(task))}" if task else "onnx"
+        return {"liveau": self.version, "model_sha256": self.model.digest, "landmarker": landmarker, **options}
 
     def about(self) -> str:
         return f"liveau {self.version}, model {self.model.digest[:12]}, method {self.options.method}"

@@ -40,13 +40,14 @@ def plan(job: Job) -> Plan:
 def given_neutral(job: Job) -> Neutral | None:
     if job.neutral is None:
         return None
-    return job.settings().model.given_neutral(*_profile(job.neutral.absolute(), state_of(job.neutral)))
+    profile = _profile(job.neutral.absolute(), job.options.task, state_of(job.neutral))
+    return job.settings().model.given_neutral(*profile)
 
 
 @lru_cache(maxsize=4)
-def _profile(path: Path, state: tuple[int, int]) -> Profile:
+def _profile(path: Path, task: Path | None, state: tuple[int, int]) -> Profile:
     """One neutral clip may serve many recordings."""
-    return read_neutral(path)
+    return read_neutral(path, task)
 
 
 def crashed(name: object) -> str:

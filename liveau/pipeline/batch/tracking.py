@@ -71,7 +71,7 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
     places = deque[int](maxlen=MARGIN)
     read = piece._replace(end=piece.end + _RUN_OUT) if piece.end == job.options.end else piece
     frames = metered(until_fault(read_piece(job.footage, read), faults), job.work)
-    tracker = _tracker(settings.max_faces, threading.get_ident())
+    tracker = _tracker(settings.max_faces, job.options.task, threading.get_ident())
     tracker.reset()
     with written_whole(found.spool) as partial, partial.open("wb") as spool:
         for frame in learning(_follow(frames, tracker, found, piece.end), neutrals, settings):
@@ -84,9 +84,9 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
 
 
 @lru_cache(maxsize=64)
-def _tracker(max_faces: int, thread: int) -> Tracker:
+def _tracker(max_faces: int, task: Path | None, thread: int) -> Tracker:
     """Loading the networks takes longer than measuring a photo. A Dask worker may run several threads."""
-    return Tracker(max_faces, thorough=True)
+    return Tracker(max_faces, thorough=True, task=task)
 
 
 def _follow(frames: Iterable[RawFrame], tracker: Tracker, found: TrackedPiece, end: float) -> Iterator[Tracked]:
