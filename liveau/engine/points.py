@@ -106,9 +106,8 @@ def _centred(points: Singles, visible: Flags, template: Floats) -> tuple[Floats,
     """The usable points about their centre and zero elsewhere, the template's centre over them, and which they are."""
     usable = visible & np.isfinite(points).all(2)
     used = (usable & (usable.sum(1, keepdims=True) >= _FEWEST_POINTS))[..., None]
-    shares = used / np.maximum(used.sum(1, keepdims=True), 1)
-    kept = np.where(used, points, 0).astype(np.float64)
-    return (kept - (shares * kept).sum(1, keepdims=True)) * used, (shares * template).sum(1, keepdims=True), used
+    count, kept = np.maximum(used.sum(1, keepdims=True), 1), np.where(used, points, 0).astype(np.float64)
+    return (kept - kept.sum(1, keepdims=True) / count) * used, (used * template).sum(1, keepdims=True) / count, used
 
 
 def _seen_of_parts(visible: Flags) -> Floats:
