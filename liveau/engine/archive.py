@@ -1,6 +1,7 @@
 """The container of models and profiles: a zip of NumPy arrays with a JSON header. It never holds a pickle."""
 
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping
@@ -41,6 +42,9 @@ def check_replaceable(path: Path, kind: str) -> None:
     with writing(path):
         if path.exists() and _format_of(path) != f"liveau-{kind}":
             raise OutputError(f"{path} exists and is not a liveau {kind}: name another file")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise OutputError(f"cannot write {path}: {folder} is not a folder that you may write to")
 
 
 def _format_of(path: Path) -> object:

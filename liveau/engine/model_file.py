@@ -29,7 +29,7 @@ Part = TypeVar(
 
 
 def check_model_target(path: Path) -> None:
-    """Raise OutputError if saving there would replace something other than a model."""
+    """Raise OutputError if a model cannot be saved there, or would replace something else."""
     check_replaceable(path, _KIND)
 
 

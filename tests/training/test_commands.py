@@ -64,6 +64,7 @@ def test_the_rendered_set_reads_as_disfa(data, tmp_path, invoke):
         ("train {disfa} -o model --landmarks own --features lbp", "LBP features follow the tracker's points"),
         ("train {study} -o model --landmarks own", "has no landmarks of its own"),
         ("train {study} -o {study}", "exists and is not a liveau model"),
+        ("train {study} -o {study}/model", "is not a folder that you may write to"),
         ("train nowhere -o model", "cannot read nowhere"),
         ("evaluate {study} -o {study}", "exists and is not a table of liveau's scores"),
         ("evaluate {study} --methods sor --folds 3", "3 folds need 3 subjects or more, and the data has 2"),

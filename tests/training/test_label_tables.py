@@ -49,6 +49,11 @@ def test_between_events_every_unit_is_at_rest(read):
     np.testing.assert_array_equal(levels, [[0, 0], [0, 3], [1, 3], [1, 0], [0, N]])
 
 
+def test_units_listed_by_frame_say_nothing_of_other_frames(read):
+    levels = read("source,subject,frame,au,level\na,007,1e+00,12,3\na,7,3,4,1\n")
+    np.testing.assert_array_equal(levels, [[N, N], [0, 3], [N, N], [1, 0], [N, N]])
+
+
 def test_frames_may_count_from_one(read):
     table = "source,subject,frame,AU1\n" + "".join(f"a,1,{frame},{frame}\n" for frame in range(1, 6))
     assert read(table, first_frame=1).ravel().tolist() == [1, 2, 3, 4, 5]

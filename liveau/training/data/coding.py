@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _SPARE_SECONDS = 1.0  # typed times are rounded
 _TICK = 5e-4  # seconds; a time typed to the millisecond still meets its frame
 
 Warn = Callable[[str], None]
+AtRest = Literal["nowhere", "in listed frames", "everywhere"]
 
 
 def unit_name(number: int) -> str:
@@ -46,9 +48,10 @@ def read_level(cell: str, place: str, unit: str) -> float:
 
 
 def read_frame_number(cell: str, place: str) -> int:
-    if not (match := re.fullmatch(r"(\d{1,12})([.,]00?)?", cell)):  # 1.000 may be a thousand
+    plain = re.fullmatch(r"\d{1,12}([.,]00?)?|\d(\.\d+)?[eE]\+?0?\d", cell)  # 1.000 may be a thousand
+    if not plain or not (number := float(cell.replace(",", "."))).is_integer():
         raise InputError(f"{place}: the frame {cell!r} is not a plain whole number")
-    return int(match[1])
+    return int(number)
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class Coding:
     ends: Floats  # (R,)
     levels: Floats  # (R, units)
     in_seconds: bool = False
-    elsewhere: float = np.nan  # the level where no row speaks
+    at_rest: AtRest = "nowhere"  # where a unit of which no row speaks is at level 0, and not uncoded
     whole: bool = False  # the rows must reach the last frame, as in the published data sets
     advice: str = ""  # for a frame beyond the last
 
@@ -89,7 +92,9 @@ class Coding:
             spoken = ~(earlier >= 0) & (given != SILENT)
             np.copyto(earlier, given, where=spoken)
             lines[first:stop][spoken] = line
-        return np.where(levels == SILENT, self.elsewhere, levels)
+        listed = (levels != SILENT).any(1, keepdims=True)
+        resting = listed if self.at_rest == "in listed frames" else self.at_rest == "everywhere"
+        return np.where(levels == SILENT, np.where(resting, 0.0, np.nan), levels)
 
     def _by_number(self, count: int, name: str, warn: Warn) -> tuple[Integers, Integers]:
         last = self.ends.argmax()

@@ -13,7 +13,7 @@ from liveau.errors import InputError
 from liveau.sources.discovery import find_footage
 from liveau.sources.footage import Footage
 from liveau.sources.tables import read_table
-from liveau.training.data.coding import SILENT, Coding, Warn, read_frame_number, read_level, unit_name
+from liveau.training.data.coding import SILENT, AtRest, Coding, Warn, read_frame_number, read_level, unit_name
 from liveau.training.data.dataset import DataSet, Recording
 
 _SYNONYMS = {
@@ -55,7 +55,7 @@ def read_label_table(table: Path, warn: Warn, *, first_frame: int = 0, rate: flo
         place, row = f"{table}, line {number}", dict(zip(names, cells, strict=True))
         footage = sources.find(row["source"], place)
         rows = by_footage.setdefault(footage, _Rows())
-        subject = " ".join(row.get("subject", "").split()).upper()
+        subject = _subject(row.get("subject", ""))
         if subject and rows.subject not in ("", subject):
             raise InputError(f"{place}: {row['source']} shows {subject} here, but {rows.subject} further up")
         rows.subject = rows.subject or subject
@@ -73,14 +73,15 @@ def read_label_table(table: Path, warn: Warn, *, first_frame: int = 0, rate: flo
         warn(f"{table} has no subject column, so each source counts as another person")
 
     units = tuple(sorted({unit for rows in by_footage.values() for given in rows.levels for unit in given}))
-    elsewhere, advice = np.nan if unit_columns else 0.0, "" if first_frame else _FIRST_FRAME_ADVICE
+    at_rest: AtRest = "nowhere" if unit_columns else "in listed frames" if start == end else "everywhere"
+    advice = "" if first_frame else _FIRST_FRAME_ADVICE
     recordings = []
     for footage, rows in by_footage.items():
         name, (numbers, starts, ends) = os.path.relpath(footage.path, table.parent), np.array(rows.spans, float).T
         if "subject" in names and not rows.subject:
             raise InputError(f"{table}, line {numbers[0]:.0f}: {name} has no subject")
         levels = np.array([[given.get(unit, SILENT) for unit in units] for given in rows.levels])
-        coding = Coding(table, numbers.astype(np.int64), starts, ends, levels, in_seconds, elsewhere, advice=advice)
+        coding = Coding(table, numbers.astype(np.int64), starts, ends, levels, in_seconds, at_rest, advice=advice)
         recordings.append(Recording(name, rows.subject or name, coding, footage))
     return DataSet(table, "table", units, sorted(recordings, key=lambda recording: recording.name))
 
@@ -129,9 +130,15 @@ def _span(start: str, end: str, in_seconds: bool, first_frame: int, place: str) 
 
 
 def _read_seconds(cell: str, place: str) -> float:
-    if not re.fullmatch(r"(\d+:){0,2}(\d+|\d*[.,]\d+)", cell):
+    if not re.fullmatch(r"(\d+:){0,2}(\d+|\d*[.,]\d+)([eE][-+]?\d\d?)?", cell):
         raise InputError(f"{place}: {cell!r} is not a time such as 90.5, 1:30.5 or 0:01:30.5")
     return sum(float(part) * 60**power for power, part in enumerate(reversed(cell.replace(",", ".").split(":"))))
+
+
+def _subject(cell: str) -> str:
+    """One spelling, or a person could be on both sides of a fold. Spreadsheets turn 007 into 7."""
+    name = " ".join(unicodedata.normalize("NFKC", cell).split()).upper()
+    return name.lstrip("0") or "0" if name.isdecimal() else name
 
 
 def _event_unit(cell: str, place: str) -> str:
