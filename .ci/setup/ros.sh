@@ -9,8 +9,8 @@ apt-get install -y -qq --no-install-recommends \
 export LIVEAU_ROS2="$PWD/.venv-ros2"
 python3 -m venv "$LIVEAU_ROS2"
 "$LIVEAU_ROS2/bin/pip" install --quiet --no-compile numpy==1.26.4 catkin_pkg colcon-bash colcon-ros \
-  ros-"${LIVEAU_ROS2_DISTRO:-jazzy}"-{"rclpy[fastrtps]",sensor-msgs,std-srvs,rosidl-{core,default}-generators} \
-  ros-"${LIVEAU_ROS2_DISTRO:-jazzy}"-{ament-cmake{,-gmock,-gtest,-include-directories,-pytest,-ros},ament-package} ros-python-cmake-module
+  ros-jazzy-{"rclpy[fastrtps]",sensor-msgs,std-srvs,rosidl-{core,default}-generators} \
+  ros-jazzy-{ament-cmake{,-gmock,-gtest,-include-directories,-pytest,-ros},ament-package,python-cmake-module}
 (
   export PATH="$LIVEAU_ROS2/bin:$PATH" AMENT_PREFIX_PATH="$LIVEAU_ROS2"
   # The wheels name folders of the machine that built them.
