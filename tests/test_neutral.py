@@ -60,6 +60,19 @@ def test_with_a_profile_a_part_of_a_video_reads_as_the_whole(demo_frames, neutra
     np.testing.assert_allclose(part[30:], whole[120:], atol=0.1)
 
 
+@pytest.mark.parametrize("frame", [0, 42, 95, 140], ids=["rest", "smile", "surprise", "frown"])
+def test_a_face_that_the_user_calls_neutral_reads_zero(demo_frames, frame):
+    analyzer = liveau.Analyzer()
+    analyzer.set_neutral(analyzer.process(demo_frames[frame], 0).faces)
+    assert analyzer.process(demo_frames[frame], 1).faces[0].values[0].max() < 0.3
+
+
+def test_a_neutral_clip_with_a_smile_in_it_does_not_weaken_smiles(demo_frames, neutral_photo, tmp_path):
+    write_video(tmp_path / "rest.mp4", demo_frames[:55], 30)
+    by_clip, by_photo = (course([demo_frames[42]], "AU12", neutral=n) for n in (tmp_path / "rest.mp4", neutral_photo))
+    assert by_clip == pytest.approx(by_photo, abs=0.4)
+
+
 def test_a_given_face_goes_to_the_person_whom_it_fits(data):
     model = liveau.load_model()
     names = ["002", "004", "043"]

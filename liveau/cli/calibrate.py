@@ -14,7 +14,7 @@ _SETTLE = 1.0  # seconds for the exposure and the person to come to rest
 
 def calibrate(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The profile, such as ann.neutral.")],
-    source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help=_SOURCE_HELP)] = None,
+    source: Annotated[str | None, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)] = None,
     duration: Annotated[
         float, typer.Option(metavar="SECONDS", callback=positive, help="How long to watch a camera or stream.")
     ] = 3.0,

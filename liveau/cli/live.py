@@ -56,7 +56,7 @@ _TOKEN_HELP = "The dashboard's token. [default: none on loopback, otherwise a ne
 
 
 def live(
-    source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help=_SOURCE_HELP)] = None,
+    source: Annotated[str | None, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)] = None,
     publish: Annotated[list[str] | None, typer.Option(metavar="URL", callback=_publishers, help=_PUBLISH_HELP)] = None,
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", callback=_table, help="Write a table: .csv, .parquet or .jsonl.")
@@ -83,7 +83,7 @@ def live(
 ) -> None:
     """Measure a camera or a stream as it happens, with a dashboard in the browser. Ctrl-C stops."""
     wanted_size = parse_size(size)
-    _on_ending_signals(signal.default_int_handler)  # until there is a loop to stop
+    on_ending_signals(signal.default_int_handler)  # until there is a loop to stop
     import cv2
     from rich.console import Console
 
@@ -115,7 +115,7 @@ def live(
         max_faces=max_faces,
         landmarker=landmarker,
     ) as stream:
-        _on_ending_signals(lambda *_: stream.stop())
+        on_ending_signals(lambda *_: stream.stop())
         url = stream.url or ""
         say(f"Measuring {stream.name}. Dashboard: {url.partition('?')[0] + '?token=***' if token else url}")
         if browser:
@@ -138,7 +138,7 @@ def cameras() -> None:
         print(f"{device.index}  {device.name}")
 
 
-def _on_ending_signals(handler: Callable[..., object]) -> None:
+def on_ending_signals(handler: Callable[..., object]) -> None:
     for name in _ENDING_SIGNALS:
         number = getattr(signal, name, None)
         if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # as under nohup

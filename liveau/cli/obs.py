@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from liveau.choices import LIVE_FACES
-from liveau.cli.live import _on_ending_signals, positive
+from liveau.cli.live import on_ending_signals, positive
 from liveau.cli.messages import announce_compilation, say, say_logs
 from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption
 
@@ -54,7 +54,7 @@ def obs(
         raise typer.BadParameter("without --rules there would be nothing to do", param_hint="--overlay none")
     if overlay != "none" and host not in _THIS_MACHINE:
         raise typer.BadParameter("the overlay stays on this machine: add --overlay none", param_hint="--host")
-    _on_ending_signals(signal.default_int_handler)  # until there is a loop to stop
+    on_ending_signals(signal.default_int_handler)  # until there is a loop to stop
     import cv2
     from liveau_obs import keyboard
     from liveau_obs.client import PASSWORD_VARIABLE, Server
@@ -74,7 +74,7 @@ def obs(
     def start() -> None:
         announce_compilation()
         analyzer.warm_up()  # before listening: on Windows, a library that loads while a thread reads a pipe can hang
-        _on_ending_signals(lambda *_: plugin.stop())
+        on_ending_signals(lambda *_: plugin.stop())
         if managed:
             keyboard.listen(plugin.set_neutral, on_end=plugin.stop)
         elif terminal:

@@ -12,6 +12,8 @@ from liveau.engine.shape import ShapeModel, describe
 from liveau.engine.texture import Textures
 from liveau.records import POINT_COUNT, Flags, Floats, Singles
 
+_CALM_SHARE = 0.25  # of a neutral clip's frames; in the rest the person may blink or speak
+
 
 class Region(NamedTuple):
     """A part of the face that is aligned and read on its own, so that covering another part cannot disturb it."""
@@ -42,7 +44,11 @@ class Neutral:
 
     pools: list[Floats]
     totals: list[Floats]
-    given: bool = False  # the user called these frames neutral
+    resting: Floats | None = None  # if the user called these frames neutral: the features that they still have
+
+    @property
+    def given(self) -> bool:
+        return self.resting is not None
 
     def add(self, views: Sequence[RegionView]) -> None:
         for view, pools, totals in zip(views, self.pools, self.totals, strict=True):
@@ -68,6 +74,16 @@ class FeatureTransform:
     def unknown_neutral(self) -> Neutral:
         pools = [np.zeros(network.pool_shape) for _, network in self.regions]
         return Neutral(pools, [np.zeros(1 + shape.input_count) for shape, _ in self.regions])
+
+    def given_neutral(self, points: Singles, visible: Flags) -> Neutral:
+        """The networks doubt a neutral face that looks like an expression. The user's word counts, so it reads zero."""
+        neutral, views = self.unknown_neutral(), self.view(points, visible)
+        neutral.add(views)
+        neutral.resting = np.zeros(self.feature_count)
+        for feature, course in enumerate(self.evidence(views, neutral).features.T):
+            if len(seen := course[~np.isnan(course)]):
+                neutral.resting[feature] = np.quantile(seen, _CALM_SHARE)
+        return neutral
 
     def distance(self, first: Neutral, second: Neutral) -> float:
         """How unlike two people's shapes are, over the regions known of both."""
@@ -95,4 +111,5 @@ class FeatureTransform:
             read(*network[3:6], view.encoded, view.hidden_shares, pools, neutral.given, part[0], part[1])
             parts.append(part)
         joined = np.concatenate(parts, axis=2)
-        return Evidence(joined[0], joined[1], joined[2])
+        features = joined[0] if neutral.resting is None else np.maximum(joined[0] - neutral.resting, 0)
+        return Evidence(features, joined[1], joined[2])

@@ -82,10 +82,7 @@ class Model:
 
     def given_neutral(self, points: Singles, visible: Flags) -> Neutral:
         """The neutral face in these (N, 478, 3) frames, which the user says show it."""
-        neutral = self.transform.unknown_neutral()
-        neutral.add(self.transform.view(points, visible))
-        neutral.given = True
-        return neutral
+        return self.transform.given_neutral(points, visible)
 
     def infer(self, evidence: Evidence, method: Method) -> Floats:
         """(N, 4, units): intensity, level, standard deviation and seen."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from liveau.outlines import OUTLINES
 from liveau.records import Box, Face, Image
 from liveau.units import LEVEL_COUNT, SEEN_THRESHOLD
 
@@ -17,19 +18,7 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _SUBPIXEL_BITS = 3
 _SHORT_PANEL, _SMALLEST_ROW = 3, 10  # units; pixels
 
-_OUTLINES = [
-    [10, 338, 297, 332, 284, 251, 389, 356, 454, 323, 361, 288, 397, 365, 379, 378, 400, 377, 152, 148, 176, 149, 150,
-     136, 172, 58, 132, 93, 234, 127, 162, 21, 54, 103, 67, 109, 10],
-    [61, 185, 40, 39, 37, 0, 267, 269, 270, 409, 291, 375, 321, 405, 314, 17, 84, 181, 91, 146, 61],
-    [78, 191, 80, 81, 82, 13, 312, 311, 310, 415, 308, 324, 318, 402, 317, 14, 87, 178, 88, 95, 78],
-    [33, 246, 161, 160, 159, 158, 157, 173, 133, 155, 154, 153, 145, 144, 163, 7, 33],
-    [263, 466, 388, 387, 386, 385, 384, 398, 362, 382, 381, 380, 374, 373, 390, 249, 263],
-    [70, 63, 105, 66, 107, 55, 65, 52, 53, 46, 70],
-    [300, 293, 334, 296, 336, 285, 295, 282, 283, 276, 300],
-    [168, 6, 197, 195, 5, 4],
-    [129, 98, 97, 2, 326, 327, 358],
-]  # fmt: skip
-_SEGMENTS = np.concatenate([np.column_stack([line[:-1], line[1:]]) for line in _OUTLINES])
+_SEGMENTS = np.concatenate([np.column_stack([line[:-1], line[1:]]) for line in OUTLINES])
 
 
 class _Panel(NamedTuple):
