@@ -57,7 +57,7 @@ def test_a_wrong_header_is_named(tmp_path, entry, cause):
         lambda content: None,
         lambda content: content[:-4],
         array_change(lambda array: array.astype(object)),
-        array_change(lambda array: np.atleast_1d(array)[..., :-1] if array.ndim else array[None, None]),
+        array_change(lambda array: array[:-1] if array.ndim else array[None, None]),
         array_change(lambda array: array * np.nan if array.dtype.kind == "f" else array + 10**6),
     ],
     ids=["missing", "cut", "pickled", "shorter", "out of range"],

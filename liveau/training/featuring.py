@@ -19,6 +19,7 @@ KEPT_ENERGY = 0.97
 _PATCH_COMPONENTS = 3
 _ROUNDS = 3  # of alignment to the mean shape, and of filling in hidden points
 _BLOCK_ROWS = 4096
+_MOST_ROWS = 30_000  # more would cost memory, and change no mean or axis that matters
 _LEAST_SCALE = 1e-6
 _POINT_NOISE = 1e-3  # as a share of the points' mean variance
 
@@ -48,7 +49,7 @@ def needs_textures(kind: FeatureKind) -> bool:
 
 def fit_paper_features(kind: FeatureKind, rows: Rows) -> Features:
     """With "papers", COR and the tree each get their own paper's features."""
-    blocks: list[Block] = []
+    rows, blocks = rows.at_most(_MOST_ROWS, seed=0), list[Block]()
     if kind in ("papers", "points49"):
         blocks.append(fit_components(rows.points[:, -INNER_COUNT:], rows.visible[:, -INNER_COUNT:]))
     if kind in ("papers", "points66", "points66+lbp"):

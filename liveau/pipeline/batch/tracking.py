@@ -71,8 +71,7 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
     places = deque[int](maxlen=MARGIN)
     read = piece._replace(end=piece.end + _RUN_OUT) if piece.end == job.options.end else piece
     frames = metered(until_fault(read_piece(job.footage, read), faults), job.work)
-    tracker = _tracker(settings.max_faces, job.options.task, threading.get_ident())
-    tracker.reset()
+    tracker = fresh_tracker(settings.max_faces, job.options.task)
     with written_whole(found.spool) as partial, partial.open("wb") as spool:
         for frame in learning(_follow(frames, tracker, found, piece.end), neutrals, settings):
             places.append(spool.tell())
@@ -81,6 +80,13 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
     found.neutrals = {number: neutrals.learned(number) for number in found.stays}
     found.fault = str(faults[0]) if faults else ""
     return found
+
+
+def fresh_tracker(max_faces: int, task: Path | None = None) -> Tracker:
+    """This thread's tracker, ready for another recording."""
+    tracker = _tracker(max_faces, task, threading.get_ident())
+    tracker.reset()
+    return tracker
 
 
 @lru_cache(maxsize=64)

@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-import threading
 import zipfile
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,11 +16,11 @@ from liveau.engine.points import MESH_66
 from liveau.engine.texture import TEXTURE_SHAPE, Textures, read_texture
 from liveau.files import state_of, written_whole
 from liveau.pictures import as_image
+from liveau.pipeline.batch.tracking import fresh_tracker
 from liveau.records import POINT_COUNT, Flags, Floats, Integers, Landmarks, Singles
 from liveau.sources.footage import Footage, read_piece
 from liveau.sources.video import Piece
 from liveau.vision.appearance import PRETRAINED_APPEARANCE
-from liveau.vision.tracker import Tracker
 
 _CLEAR_LEAD = 2.0  # in area and time on screen, of the coded person over anyone beside them
 
@@ -60,8 +59,7 @@ def cached_track(file: Path, *, textured: bool) -> Track | None:
 
 def track_into(file: Path, footage: Footage, *, textured: bool) -> None:
     """Track as batch mode does, and keep the result in `file`."""
-    tracker = _tracker(threading.get_ident())
-    tracker.reset()
+    tracker = fresh_tracker(MOST_FACES)
     times, seen = list[float](), list[tuple[int, Landmarks, Textures]]()
     no_texture = np.empty((0, 0), np.uint8)
     for picture, _, time in read_piece(footage, Piece()):
@@ -107,9 +105,3 @@ def _coded_person(faces: list[tuple[int, Landmarks]]) -> tuple[set[int], bool]:
 @cache
 def _appearance_digest() -> str:
     return hashlib.sha256(PRETRAINED_APPEARANCE.read_bytes()).hexdigest()
-
-
-@lru_cache(maxsize=4)
-def _tracker(thread: int) -> Tracker:
-    """Loading the networks takes longer than measuring a photo."""
-    return Tracker(MOST_FACES, thorough=True)
