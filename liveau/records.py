@@ -51,6 +51,7 @@ class Landmarks:
     points: Singles  # (478, 3) pixels: x to the right, y down, z away from the camera
     visible: Flags  # (478,)
     continuous: bool  # followed here from the previous frame, with no cut or gap between
+    texture: NDArray[np.uint8] | None = None  # LBP histograms, only for a model that reads them
 
 
 @dataclass(slots=True)

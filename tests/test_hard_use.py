@@ -17,8 +17,8 @@ from liveau.engine.model_file import PRETRAINED
 from liveau.engine.profile import Profile, load_profile, save_profile
 from liveau.vision.tracker import Tracker
 from tests.conftest import run_liveau
+from tests.garbling import ROUNDS
 
-ROUNDS = int(os.environ.get("LIVEAU_FUZZ_ROUNDS", 150))
 ODD_JSON = [None, True, -1, 0, 2.5, 10**30, float("nan"), "", "AU12", [], [[]], [None], {}, {"a": 1}, ["AU\uff11"] * 15]
 ODD_NUMBERS = [0, -1, 1, 7, 1e-300, 1e30, -1e30, 1e300, np.inf]
 

@@ -1,5 +1,6 @@
 """One frame in, one Result out. The caller owns the loop."""
 
+import logging
 import math
 from collections.abc import Iterable
 from itertools import islice
@@ -10,7 +11,7 @@ import numpy as np
 from liveau.assets import DEMO_CLIP
 from liveau.choices import LIVE_FACES, Method
 from liveau.engine.model import Model
-from liveau.errors import InputError
+from liveau.errors import InputError, ModelError
 from liveau.pipeline.calibration import LEAST_VISIBLE
 from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
@@ -54,7 +55,7 @@ class Analyzer:
             time = now - self._start
         elif not math.isfinite(time := float(time)):
             raise InputError(f"a frame's time must be a finite number of seconds, not {time}")
-        result = Result(self._frame, time, self._estimator.estimate(self._tracker.update(bgr, time), time))
+        result = Result(self._frame, time, self._estimator.estimate(self._tracker.update(bgr, time), time, bgr))
         self._frame += 1
         return result
 
@@ -62,13 +63,18 @@ class Analyzer:
         """Load or compile every kernel now, so that the first face waits for none. No result changes."""
         tracker, estimator = Tracker(1), LiveEstimator(self._settings)
         for picture, _, time in islice(read_raw_frames(DEMO_CLIP), 3):
-            estimator.estimate(tracker.update(picture, time), time)
+            estimator.estimate(tracker.update(picture, time), time, picture)
 
     def set_neutral(self, faces: Iterable[Face]) -> list[int]:
         """Take these faces, from recent results, as their people at rest. A second's worth is better than one.
 
         Returns the tracks that have a new neutral face: not those that were too covered or turned away.
         """
+        try:
+            self._settings.model.check_takes_neutral()
+        except ModelError as error:  # a button must not end the run
+            logging.getLogger("liveau").warning("%s", error)
+            return []
         clear = [face.landmarks for face in faces if face.landmarks.visible.mean() >= LEAST_VISIBLE]
         tracks = sorted({face.track for face in clear})
         for track in tracks:

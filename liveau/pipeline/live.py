@@ -6,8 +6,10 @@ import numpy as np
 
 from liveau.engine.features import Neutral
 from liveau.engine.smoothing import LiveSmoother
+from liveau.pictures import Picture
 from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.settings import Settings
+from liveau.pipeline.textures import add_textures, textures_of
 from liveau.records import Face, Landmarks
 from liveau.vision.identity import MEMORY
 
@@ -19,9 +21,11 @@ class LiveEstimator:
         self._smoothers: dict[int, LiveSmoother] = {}
         self._chosen: dict[int, Neutral] = {}
 
-    def estimate(self, faces: list[Landmarks], time: float) -> list[Face]:
+    def estimate(self, faces: list[Landmarks], time: float, picture: Picture | None = None) -> list[Face]:
         model, transform = self._model, self._model.transform
-        views = [transform.view(face.points[None], face.visible[None]) for face in faces]
+        if transform.reads_texture and picture is not None:
+            add_textures(faces, picture)
+        views = [transform.view(face.points[None], face.visible[None], textures_of([face])) for face in faces]
         for face, view in zip(faces, views, strict=True):
             if face.track not in self._smoothers:
                 self._welcome(face.track, time)

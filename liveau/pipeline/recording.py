@@ -10,6 +10,7 @@ import numpy as np
 
 from liveau.engine.features import Neutral
 from liveau.engine.smoothing import smooth_both_ways
+from liveau.engine.texture import Textures
 from liveau.errors import InputError
 from liveau.files import writing
 from liveau.pictures import RawFrame
@@ -17,6 +18,7 @@ from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.spool import Tracked as Tracked
 from liveau.pipeline.spool import read_spool, write_spool
+from liveau.pipeline.textures import textures_of
 from liveau.records import Face, Flags, Frame, Landmarks, Result, Singles
 from liveau.vision.tracker import Tracker
 
@@ -95,8 +97,9 @@ def _by_track(frames: list[Tracked]) -> dict[int, list[tuple[int, Landmarks]]]:
     return dict(sorted(tracks.items()))
 
 
-def _stacked(placed: list[tuple[int, Landmarks]]) -> tuple[Singles, Flags]:
-    return np.array([face.points for _, face in placed]), np.array([face.visible for _, face in placed])
+def _stacked(placed: list[tuple[int, Landmarks]]) -> tuple[Singles, Flags, Textures | None]:
+    faces = [face for _, face in placed]
+    return np.array([face.points for face in faces]), np.array([face.visible for face in faces]), textures_of(faces)
 
 
 def _estimate(frames: list[Tracked], neutral_of: NeutralOf, settings: Settings) -> list[Result]:

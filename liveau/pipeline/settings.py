@@ -8,7 +8,6 @@ from liveau.choices import MOST_FACES, Method
 from liveau.engine.features import Neutral
 from liveau.engine.model import Model, check_method
 from liveau.engine.model_file import load_model
-from liveau.errors import ModelError
 from liveau.pipeline.calibration import read_neutral
 
 FilePath = str | PathLike[str]
@@ -23,8 +22,6 @@ class Settings:
 
     def __post_init__(self) -> None:
         self.model.check_reads_video()
-        if self.model.transform.reads_texture:
-            raise ModelError("a model with LBP features can be scored by `liveau evaluate`, but cannot read video yet")
         if self.neutral:
             self.model.check_takes_neutral()
 

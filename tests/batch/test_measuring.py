@@ -96,9 +96,10 @@ def test_pieces_join_without_a_seam(tmp_path, woman, units, monkeypatch):
     in_one_go = number_rows(list(estimate_recording(track(read_raw_frames(path), Tracker(4)), settings)), units)
     np.testing.assert_array_equal(whole.drop(columns="source").to_numpy(float), in_one_go)
     monkeypatch.setattr(footage, "PIECE_FRAMES", 30)
+    assert len(footage.survey(footage.Footage(path)).pieces) > 2
     pieced = liveau.annotate(path)
     assert pieced[["frame", "time", "face"]].equals(whole[["frame", "time", "face"]])
-    assert 0 < (pieced[list(units)] - whole[list(units)]).abs().max().max() < 0.1
+    assert (pieced[list(units)] - whole[list(units)]).abs().max().max() < 0.1
 
 
 def test_people_keep_their_numbers_across_seams(tmp_path, woman, man, short_pieces):

@@ -8,6 +8,7 @@ import pytest
 import liveau
 from liveau.sources.people import read_people
 from tests.batch.media import write_photo
+from tests.garbling import garbled
 
 RECORDINGS = [Path("study/p1/talk.mp4"), Path("study/p1/rest.mp4"), Path("study/p2/talk.mp4")]
 
@@ -73,3 +74,14 @@ def test_each_recording_gets_its_person_and_neutral_face(annotate, tmp_path, wom
     assert list(summary.neutral_given) == [1, 0, 0]
     given, alone = (liveau.annotate("study/=a.png", neutral=neutral).filter(regex="^AU") for neutral in (rest, None))
     assert list(table[given.columns].iloc[0]) == list(given.iloc[0]) != list(alone.iloc[0])
+
+
+def test_a_garbled_table_is_refused_or_read(read):
+    outcomes = set()
+    for version in garbled("source,person,neutral\nstudy/p1,Ann,ann.png\np2/talk.mp4,Bob,bob.png\n"):
+        try:
+            assert {neutral for _, neutral in read(version)} <= {"ann.png", "bob.png", None}, version
+            outcomes.add("read")
+        except liveau.InputError:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}

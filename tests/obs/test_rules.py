@@ -10,6 +10,7 @@ from liveau_obs.rules import read_rules
 from liveau_obs.trigger import Trigger
 
 import liveau
+from tests.garbling import garbled
 
 UNITS = "AU01", "AU12", "AU25"
 SMILE = '[[rule]]\nwhen = "AU12 >= 3"\nshow = "Confetti"\n'
@@ -126,3 +127,15 @@ def test_a_mistake_is_reported_with_its_key(write_rules, second_rule, message):
 def test_a_file_without_rules_is_told_how_one_begins(write_rules, text):
     with pytest.raises(RulesError, match=r"begins with a line \[\[rule\]\]"):
         read_rules(write_rules(text), UNITS)
+
+
+def test_a_garbled_file_is_refused_or_gives_rules_that_run(write_rules):
+    outcomes = set()
+    for version in garbled(SMILE + 'for = 0.5\nmargin = 1\nenable = { source = "Camera", filter = "Glow" }\n'):
+        try:
+            for rule in read_rules(write_rules(version), UNITS):
+                assert not any(condition.holds(face(5, seen=0), active=True) for condition in rule.conditions)
+            outcomes.add("read")
+        except RulesError:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}

@@ -3,6 +3,7 @@ import pytest
 
 from liveau import InputError
 from liveau.training.data.opening import open_dataset
+from tests.garbling import garbled
 from tests.training.drawn import write
 
 N = np.nan
@@ -99,3 +100,15 @@ def test_doubtful_tables_are_read_with_a_warning(read, listener):
 def test_a_mistake_is_named_with_its_line(read, text, complaint):
     with pytest.raises(InputError, match=rf"labels\.csv.*{complaint}"):
         read(text)
+
+
+@pytest.mark.parametrize("text", [CLEAN, "source,start,end,au,level\na.mp4,0:00.1,0.3,12,C\na.mp4,0,0.2,AU1,2\n"])
+def test_a_garbled_table_is_refused_or_gives_levels(read, text):
+    outcomes = set()
+    for version in garbled(text):
+        try:
+            assert set(np.nan_to_num(read(version)).flat) <= set(range(6)), version
+            outcomes.add("read")
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}

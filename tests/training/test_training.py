@@ -80,12 +80,18 @@ def test_a_model_on_the_papers_features_runs_live_but_takes_no_neutral_face(vide
         liveau.Analyzer(model=model, neutral=videos.path.with_name("ann.avi"))
 
 
-def test_lbp_features_alone_tell_the_units_apart(videos, base, tmp_path):
+def test_lbp_features_alone_tell_the_units_apart_in_batch_and_live(videos, base, tmp_path, demo_frames):
     model = train(videos, Plan(base, "lbp", tree="single", **QUICK), Listener()).model
     save_model(model, tmp_path / "lbp.liveau")
     loaded = liveau.load_model(tmp_path / "lbp.liveau")
     rows = load_rows(videos.open(Listener()), videos.landmarking, Listener(), transform=loaded.transform, textured=True)
-    assert icc(rows.labels, loaded.infer(rows.evidence, "fused")[:, 0]).min() > 0.7
+    intensities = loaded.infer(rows.evidence, "fused")[:, 0]
+    assert icc(rows.labels, intensities).min() > 0.7
+    table = liveau.annotate(videos.path.with_name("ann.avi"), model=loaded)
+    np.testing.assert_allclose(table[list(loaded.units)].astype(float), intensities[:60], atol=1e-3)
+    analyzer = liveau.Analyzer(model=loaded)
+    rest, smile = (analyzer.process(demo_frames[n][::2, ::2].copy(), n / 30).faces[0].intensities for n in (0, 42))
+    assert rest["AU12"] < 1 < 2 < smile["AU12"]
 
 
 def test_a_model_on_a_sets_own_points_takes_those_and_refuses_video(own_points_model, tmp_path):

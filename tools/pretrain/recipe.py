@@ -39,7 +39,7 @@ from tools.pretrain.workers import run_jobs
 
 Kept = TypeVar("Kept")
 CARD = PRETRAINED.with_name("README.md")
-REGION_STEPS, APPEARANCE_STEPS = 16_000, 6000
+REGION_STEPS, APPEARANCE_STEPS = 12_000, 6000
 _FOLDS_WITHOUT_RIG = (0, 1)
 _HEADS_STRIDE = 5  # without a rig, every fifth person is kept from the features, for COR and the tree
 
@@ -108,7 +108,7 @@ class Recipe:
             examples = self._examples(
                 lambda n: n % FOLDS != split.fold and bool(n % _HEADS_STRIDE or not split.rig), split.rig
             )
-            steps = REGION_STEPS // 5 if split.rig else REGION_STEPS  # one rig has a third of the sittings
+            steps = REGION_STEPS // 3 if split.rig else REGION_STEPS  # one rig has a third of the sittings
             return [train_region(plan, examples, self.mean_face()[0], steps, self.seed) for plan in PLANS]
 
         return self._kept(f"regions_{split}", train)

@@ -14,7 +14,7 @@ from liveau.engine.region import (
     RegionNetwork,
 )
 from liveau.engine.shape import VIEW_COUNT, describe
-from liveau.records import POINT_COUNT, Floats, Singles
+from liveau.records import POINT_COUNT, Flags, Floats, Singles
 from liveau.units import SEEN_THRESHOLD
 from tools.pretrain.examples import Examples
 from tools.pretrain.optimiser import Descent
@@ -27,7 +27,10 @@ _SHAPE_FACES = 30_000
 _VIEW_GAIN = 4.0  # brings the view's spread near the code's
 # Noise on the shape code. A sitting's stands for people unlike any portrait, and makes the reader lean on the pooled
 # neutral face; photos have none to lean on, so they get less.
-_PERSON_NOISE, _PHOTO_NOISE, _FRAME_NOISE = 0.5, 0.2, 0.03
+_PERSON_NOISE, _PHOTO_NOISE, _FRAME_NOISE = 0.25, 0.2, 0.03
+_OTHER_PERSON = 0.4  # how much of someone else's shape a sitting gets too
+# A face that never moves is far more often at rest than holding an expression. The corpus has both alike.
+_CALM, _CALM_WEIGHT, _HELD_WEIGHT = 0.4, 3.0, 0.6
 _EASY_FRAME_BIAS = 0.25  # the power of the precision by which a frame is weighted
 _LEARNING_RATE, _DECAY = 3e-3, 0.1
 
@@ -84,14 +87,18 @@ def train_region(plan: RegionPlan, examples: Examples, mean_points: Floats, step
     floors, ceilings = np.where(low > 0, low, -np.inf), np.where(high < 5, high, HIGHEST_FEATURE)
     floors, ceilings = torch.from_numpy(floors), torch.from_numpy(ceilings)
 
+    others, chances = _resting_shapes(inputs, (high.max(2) < _CALM) & examples.clear), _sitting_chances(low).cumsum()
+
     network = TrainableRegion(shape.input_count, len(plan.evidence))
     descent = Descent(network, steps, _LEARNING_RATE, _DECAY)
     for _ in range(steps):
-        batch = random.integers(len(inputs), size=_SITTINGS_PER_STEP)
+        batch = np.searchsorted(chances[:-1], random.random(_SITTINGS_PER_STEP))
         pool_weights, given, alone = map(torch.from_numpy, draw_pools(low[batch], seen[batch].all(-1).numpy(), random))
         noisy = inputs[batch]
         strangeness = torch.where(alone, _PHOTO_NOISE, _PERSON_NOISE) * (0.4 * torch.randn(alone.shape)).exp()
         noisy[..., :MODE_COUNT] += strangeness * torch.randn(len(batch), 1, MODE_COUNT)
+        other = others[random.integers(len(others), size=len(batch))]
+        noisy[..., :MODE_COUNT] += _OTHER_PERSON * torch.randn(len(batch), 1, 1) * other[:, None]
         noisy[..., :MODE_COUNT] += _FRAME_NOISE * torch.randn(*noisy.shape[:2], MODE_COUNT)
         features, log_variances = network(noisy, pool_weights, given.float())
         squares = (features - features.detach().clamp(floors[batch], ceilings[batch])) ** 2
@@ -102,3 +109,16 @@ def train_region(plan: RegionPlan, examples: Examples, mean_points: Floats, step
         )
         descent.step((loss * seen[batch]).mean())
     return Region(shape, network.export(fit_likeness(inputs.numpy(), examples.clear)))
+
+
+def _resting_shapes(inputs: Tensor, calm: Flags) -> Tensor:
+    """How each sitting's face at rest differs from the average one."""
+    frames = torch.from_numpy(calm)[..., None]
+    shapes = ((inputs[..., :MODE_COUNT] * frames).sum(1) / frames.sum(1))[calm.sum(1) > 2]
+    return shapes - shapes.mean(0)
+
+
+def _sitting_chances(labels: Singles) -> Floats:
+    calm, held = np.median(labels.max(2), 1) < _CALM, np.quantile(labels, 0.2, 1).max(1) > 1
+    weights = np.where(calm, _CALM_WEIGHT, 1) * np.where(held, _HELD_WEIGHT, 1)
+    return weights / weights.sum()

@@ -39,6 +39,7 @@ class Study:
     ) -> None:
         self._request, self._workers, self._overwrite = request, workers, overwrite
         loaded = load_model(model)
+        loaded.check_reads_video()
         self._units, output = loaded.units, output.absolute() if workers.remote else output
         stored = StoredModel(model and model.absolute(), loaded.digest)
         jobs, self.found = make_jobs(request, stored, absolute=workers.remote)

@@ -18,6 +18,7 @@ from liveau.pipeline.batch.meter import metered
 from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.recording import MARGIN, learning, until_fault
 from liveau.pipeline.spool import Tracked, write_spool
+from liveau.pipeline.textures import add_textures
 from liveau.records import Singles
 from liveau.sources.footage import read_piece
 from liveau.sources.video import Piece
@@ -72,8 +73,9 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
     read = piece._replace(end=piece.end + _RUN_OUT) if piece.end == job.options.end else piece
     frames = metered(until_fault(read_piece(job.footage, read), faults), job.work)
     tracker = fresh_tracker(settings.max_faces, job.options.task)
+    textured = settings.model.transform.reads_texture
     with written_whole(found.spool) as partial, partial.open("wb") as spool:
-        for frame in learning(_follow(frames, tracker, found, piece.end), neutrals, settings):
+        for frame in learning(_follow(frames, tracker, found, piece.end, textured), neutrals, settings):
             places.append(spool.tell())
             write_spool(spool, [frame])
     found.tail = min(places, default=0)
@@ -95,13 +97,17 @@ def _tracker(max_faces: int, task: Path | None, thread: int) -> Tracker:
     return Tracker(max_faces, thorough=True, task=task)
 
 
-def _follow(frames: Iterable[RawFrame], tracker: Tracker, found: TrackedPiece, end: float) -> Iterator[Tracked]:
+def _follow(
+    frames: Iterable[RawFrame], tracker: Tracker, found: TrackedPiece, end: float, textured: bool
+) -> Iterator[Tracked]:
     for picture, number, time in frames:
         faces = tracker.update(picture, time)
         windows = {track.number: track.last.fit.window for track in tracker.followed}
         if number < 0:
             found.entering = windows
             continue
+        if textured:
+            add_textures(faces, picture)
         if time >= end:
             yield Tracked(number, time, [face for face in faces if face.track in found.stays])
             continue

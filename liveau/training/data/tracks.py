@@ -12,11 +12,10 @@ import numpy as np
 
 from liveau import __version__
 from liveau.choices import MOST_FACES
-from liveau.engine.points import MESH_66
-from liveau.engine.texture import TEXTURE_SHAPE, Textures, read_texture
+from liveau.engine.texture import TEXTURE_SHAPE, Textures
 from liveau.files import state_of, written_whole
-from liveau.pictures import as_image
 from liveau.pipeline.batch.tracking import fresh_tracker
+from liveau.pipeline.textures import add_textures
 from liveau.records import POINT_COUNT, Flags, Floats, Integers, Landmarks, Singles
 from liveau.sources.footage import Footage, read_piece
 from liveau.sources.video import Piece
@@ -60,26 +59,25 @@ def cached_track(file: Path, *, textured: bool) -> Track | None:
 def track_into(file: Path, footage: Footage, *, textured: bool) -> None:
     """Track as batch mode does, and keep the result in `file`."""
     tracker = fresh_tracker(MOST_FACES)
-    times, seen = list[float](), list[tuple[int, Landmarks, Textures]]()
-    no_texture = np.empty((0, 0), np.uint8)
+    times, seen = list[float](), list[tuple[int, Landmarks]]()
     for picture, _, time in read_piece(footage, Piece()):
         faces = tracker.update(picture, time)
-        image = as_image(picture) if textured and faces else None
-        for face in faces:
-            texture = no_texture if image is None else read_texture(image, face.points[MESH_66, :2])
-            seen.append((len(times), face, texture))
+        if textured:
+            add_textures(faces, picture)
+        seen += [(len(times), face) for face in faces]
         times.append(time)
-    own, contested = _coded_person([(frame, face) for frame, face, _ in seen])
+    own, contested = _coded_person(seen)
     seen = [item for item in seen if item[1].track in own]
-    faces = [face for _, face, _ in seen]
+    faces = [face for _, face in seen]
+    textures = np.array([face.texture for face in faces if textured], np.uint8)
     track = Track(
         np.array(times),
-        np.array([frame for frame, _, _ in seen], np.int64),
+        np.array([frame for frame, _ in seen], np.int64),
         np.array([face.track for face in faces], np.int64),
         np.array([face.continuous for face in faces], bool),
         np.array([face.points for face in faces], np.float32).reshape(-1, POINT_COUNT, 3),
         np.array([face.visible for face in faces], bool).reshape(-1, POINT_COUNT),
-        np.array([item[2] for item in seen], np.uint8).reshape(len(seen), *(TEXTURE_SHAPE if textured else (0, 0))),
+        textures.reshape(len(seen), *(TEXTURE_SHAPE if textured else (0, 0))),
         contested,
     )
     with written_whole(file) as partial, partial.open("wb") as opened:

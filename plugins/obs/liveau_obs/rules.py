@@ -1,6 +1,7 @@
 """The rules file. Every mistake in it is reported with its rule and key."""
 
 import re
+import sys
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,7 +67,7 @@ def read_rules(path: Path, units: Sequence[str]) -> list[Rule]:
         raise RulesError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise RulesError(f"{path} is not UTF-8 text: save it again with that encoding") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise RulesError(f"{path} is not valid TOML: {error}") from None
     tables = document.pop("rule", [])
     if document:
@@ -138,7 +139,7 @@ class _RuleReader:
 
     def _number(self, key: str, default: float) -> float:
         value = self._table.get(key, default)
-        if type(value) not in (int, float) or not 0 <= value < float("inf"):
+        if type(value) not in (int, float) or not 0 <= value <= sys.float_info.max:
             raise self._mistake(key, "must be a number from 0 up, such as 0.5, without quotes")
         return float(value)
 

@@ -1,0 +1,75 @@
+"""The manual's examples: Python is run, commands are run or, where they need hardware or data, parsed."""
+
+import re
+import shlex
+import shutil
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import typer
+
+import liveau
+from liveau.cli import app
+from tests.batch.media import write_video
+from tests.conftest import run_liveau
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "liveau" / "models" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUN_AS_WRITTEN = "annotate", "inspect"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
+    lines += [line for line in page.read_text("utf-8").splitlines() if line.startswith("    liveau ")]
+    return [words[1:] for line in lines if (words := shlex.split(line, comments=True))[:1] == ["liveau"]]
+
+
+@pytest.fixture
+def study(tmp_path, demo_frames, monkeypatch):
+    """The files that the examples name. The videos last 12 s, since one example starts at 10."""
+    monkeypatch.chdir(tmp_path)
+    write_video(tmp_path / "clip.mp4", [cv2.resize(image, (320, 240)) for image in demo_frames[:48:4]], rate=1)
+    for name in "p01/interview.mp4", "p01/film.mp4", "p02/film.mp4":
+        Path("study", name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy("clip.mp4", Path("study", name))
+    Path("people.csv").write_text("source,person\nstudy/p01,P01\nstudy/p02,P02\n")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples_run(page, study, monkeypatch):
+    stream = partial(liveau.stream, "clip.mp4", duration=0.3)
+    monkeypatch.setattr(liveau, "stream", lambda camera=0, **options: stream(**options))
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 6, (300, 2)).astype(float)
+    features = np.tile(labels, 2) + random.normal(0, 0.5, (300, 4))
+    names = {"liveau": liveau, "table": liveau.annotate("clip.mp4"), "set_brightness": [].append}
+    names |= {"features": features, "new_features": features, "labels": labels, "known_labels": labels}
+    for block in blocks(page, "python"):
+        exec(block, names)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands_run_or_parse(page, study):
+    for name, *arguments in commands(page):
+        if name in RUN_AS_WRITTEN and not {"--cluster", "--model"} & set(arguments) and ".liveau" not in str(arguments):
+            done = run_liveau(name, *arguments)
+            assert done.returncode == 0, done.stderr
+        elif "--script" not in arguments:
+            typer.main.get_command(app).commands[name].make_context(name, arguments)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
