@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from importlib import metadata
@@ -10,6 +11,8 @@ from liveau.assets import DEMO_CLIP
 from liveau.sources.files import read_frames
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
+# A shell ignores Ctrl-C for its background jobs, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def require(present, reason):

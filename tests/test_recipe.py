@@ -29,7 +29,7 @@ def test_the_engine_computes_what_the_trainer_trains(demo_frames):
     transform = FeatureTransform([Region(shape, trainable.export(None))])
     views, neutral = transform.view(points, visible), transform.unknown_neutral()
     neutral.add(views)
-    neutral.given = True
+    neutral.resting = np.zeros(transform.feature_count)
 
     evidence = transform.evidence(views, neutral)
 

@@ -48,7 +48,8 @@ def _version(name: str) -> str | None:
 
 
 def _system() -> str:
-    return f"liveau {liveau.__version__}, Python {platform.python_version()}, {platform.platform()}, {os.cpu_count()} cores"
+    versions = f"liveau {liveau.__version__}, Python {platform.python_version()}"
+    return f"{versions}, {platform.platform()}, {os.cpu_count()} cores"
 
 
 def _opencv() -> str:

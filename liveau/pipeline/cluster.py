@@ -1,5 +1,6 @@
 """A Dask cluster as a batch's workers. They read the inputs and write the results on storage that all share."""
 
+import asyncio
 import logging
 import time
 from concurrent.futures import CancelledError, Future
@@ -29,11 +30,17 @@ class Cluster:
             logging.getLogger(name).setLevel(logging.CRITICAL)
         self._address, self._dask = address, cast(Any, distributed)
         try:
-            self._dask.comm.resolve_address(address)  # a Client given a malformed one hangs as it is cleared away
+            asyncio.run(asyncio.wait_for(self._greet(), _PATIENCE))
             self._client = self._dask.Client(address, timeout=_PATIENCE, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise ClusterError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+            cause = str(error) or f"none answered in {_PATIENCE} s"
+            raise ClusterError(f"cannot reach a Dask scheduler at {address}: {cause}") from error
         self._threads, self._counted = 1, -_RECOUNT
+
+    async def _greet(self) -> None:
+        """A Client hangs on a malformed address, and on a port that is no scheduler's, such as its dashboard's."""
+        connection = await self._dask.comm.connect(self._address, **self._dask.Security().get_connection_args("client"))
+        await connection.close()
 
     def has_workers(self) -> bool:
         return bool(self._client.nthreads())

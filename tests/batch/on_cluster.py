@@ -40,12 +40,12 @@ def main():
                 address,
             )
 
-        unreachable = batch("unreachable", "tcp://127.0.0.1:8787")
         dask("scheduler")
         for _ in range(2):
             dask("worker", ADDRESS, "--nthreads", "1", "--no-nanny", "--local-directory", ".")
         with Client(ADDRESS, timeout=120) as client:
             client.wait_for_workers(2, 120)
+        unreachable = batch("unreachable", "tcp://127.0.0.1:8787")  # the dashboard's port
         stalled = Path("stalled")
         stalled.touch()  # so nothing stalls yet
         print("healthy", batch("healthy").wait(120))

@@ -36,16 +36,18 @@ class Shot(NamedTuple):
 
 
 class Sensor:
-    """One camera's colour, sharpness, noise and compression."""
+    """One camera's colour, sharpness, noise and compression. A `poor` one shows a small, dim and hazy face."""
 
-    def __init__(self, random: np.random.Generator) -> None:
-        gains = np.exp(random.normal(-0.08, 0.2) + random.normal(0, 0.06, 3))
-        haze = random.uniform(0, 0.25) ** 2 * 3
+    def __init__(self, random: np.random.Generator, *, poor: bool = False) -> None:
+        gains = np.exp(random.normal(*(-0.55, 0.35) if poor else (-0.08, 0.2)) + random.normal(0, 0.06, 3))
+        haze = random.uniform(0, 0.35) if poor else random.uniform(0, 0.25) ** 2 * 3
         curve = (np.arange(256) / 255)[:, None] ** np.exp(random.normal(0.03, 0.22))
         self._tones = (255 * (haze + (1 - haze) * curve * gains)).clip(0, 255).astype(np.uint8)[None]
         self._saturation = 0.0 if random.random() < 0.04 else random.uniform(0.6, 1.2)
         # The share of the rendered resolution that survives: small, distant faces are common.
         self._detail = 1.0 if random.random() < 0.45 else float(np.exp(random.uniform(np.log(0.28), 0)))
+        if poor:
+            self._detail = float(np.exp(random.uniform(np.log(0.18), np.log(0.6))))
         self._blur = random.uniform(0, 1) ** 2
         self._noise = random.uniform(0, 2.2) ** 2
         self._quality = int(random.uniform(35, 95))

@@ -17,11 +17,11 @@ from tools.pretrain.workers import run_jobs
 
 # Every fourth sitting is for the visibility estimator too: it has more occluders, and keeps its anchor features.
 VISIBILITY_STRIDE = 4
-_OCCLUDED_SHARES = 0.6, 0.1
+_OCCLUDED_SHARES, _POOR_OCCLUDED_SHARE = (0.6, 0.1), 0.3
 
 
-def corpus_files(folder: Path, person: Person) -> list[Path]:
-    return [folder / series.name / f"{person.name}.npz" for series in SERIES]
+def corpus_files(folder: Path, person: Person, *, poor_too: bool = True) -> list[Path]:
+    return [folder / series.name / f"{person.name}.npz" for series in SERIES if poor_too or not series.poor]
 
 
 def render_corpus(data: Path, folder: Path, seed: int) -> None:
@@ -45,9 +45,10 @@ def _render_person(data: Path, person: Person, series_number: int, seed: int, ta
     mesh, origins = Mesh(), []
     columns: dict[str, list[list[np.ndarray]]] = {}
     for number in range(sittings):
-        for_visibility = number % VISIBILITY_STRIDE == 0
+        for_visibility = series.poor or number % VISIBILITY_STRIDE == 0
         likeness = likenesses[random.integers(2)]
-        origin, moments = studio.sitting(likeness, series, _OCCLUDED_SHARES[not for_visibility], random)
+        occluded_share = _POOR_OCCLUDED_SHARE if series.poor else _OCCLUDED_SHARES[not for_visibility]
+        origin, moments = studio.sitting(likeness, series, occluded_share, random)
         origins.append(origin)
         rows = []
         for moment, cover in moments:

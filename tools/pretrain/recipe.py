@@ -95,12 +95,15 @@ class Recipe:
     def mean_face(self) -> tuple[Floats, MeanFace]:
         return self._kept("mean_face", lambda: mean_face(self.data))
 
-    def _files(self, chosen: Callable[[int], bool]) -> list[tuple[int, Path]]:
-        people = enumerate(list_people(self.data))
-        return [(n, file) for n, person in people if chosen(n) for file in corpus_files(self.work / "corpus", person)]
+    def _files(self, chosen: Callable[[int], bool], *, poor_too: bool) -> list[tuple[int, Path]]:
+        people, files = (
+            enumerate(list_people(self.data)),
+            partial(corpus_files, self.work / "corpus", poor_too=poor_too),
+        )
+        return [(number, file) for number, person in people if chosen(number) for file in files(person)]
 
     def _examples(self, chosen: Callable[[int], bool], rig: str | None) -> Examples:
-        examples = load_examples(self._files(chosen), *self.mean_face(), self.seed)
+        examples = load_examples(self._files(chosen, poor_too=False), *self.mean_face(), self.seed)
         return examples.where(np.isin(examples.origin, [ORIGINS.index((rig,)), REAL_PHOTOS])) if rig else examples
 
     def _regions(self, split: Split) -> list[Region]:
@@ -116,7 +119,7 @@ class Recipe:
     def appearance(self, split: Split) -> Path:
         path = self.work / f"appearance_{split}.onnx"
         if not path.exists():
-            files = self._files(lambda number: number % FOLDS != split.fold)
+            files = self._files(lambda number: number % FOLDS != split.fold, poor_too=True)
             with written_whole(path) as unfinished:
                 train_appearance(files, *self.mean_face(), APPEARANCE_STEPS, self.seed, unfinished)
         return path

@@ -44,9 +44,10 @@ class Series(NamedTuple):
     sittings: int
     enlargement: float
     worn_share: float
+    poor: bool = False  # too poor a picture to learn expressions from, but it must not pass for a covered face
 
 
-SERIES = Series("webcam", 112, 1.0, 0.0), Series("close", 36, 1.35, 0.6)
+SERIES = Series("webcam", 112, 1.0, 0.0), Series("close", 36, 1.35, 0.6), Series("distant", 8, 1.0, 0.0, poor=True)
 
 
 @dataclass
@@ -84,9 +85,9 @@ class Studio:
                 _performed(actor, *both) for both in zip(self._script(random), _shots(random, series, 1), strict=True)
             )
         wardrobe = occluders.Wardrobe(likeness.puppet.colour_at(_CHEEKS_AND_FOREHEAD), likeness.puppet.texture)
-        glasses = occluders.glasses(random, wardrobe) if random.random() < 0.2 else None
+        glasses = occluders.glasses(random, wardrobe) if random.random() < (0.35 if series.poor else 0.2) else None
         makers, shares, strays = zip(*occluders.TRAINING_KINDS, strict=True)
-        sensor, recorded, sprite, stray = Sensor(random), [], None, 0.0
+        sensor, recorded, sprite, stray = Sensor(random, poor=series.poor), [], None, 0.0
         worn = occluders.worn(random, wardrobe) if series.worn_share and random.random() < series.worn_share else None
         for moment in moments:
             cover = None
