@@ -9,7 +9,7 @@ from liveau.engine.shape import MISALIGNMENT_COUNT, describe
 from liveau.vision.tracker import Tracker
 
 
-@pytest.mark.parametrize("hidden_share", [0, 0.05, 0.3])
+@pytest.mark.parametrize("hidden_share", [0, 0.02, 0.22, 0.42])
 @pytest.mark.parametrize("region", [0, 1])
 def test_code_and_variance_are_the_gaussian_posterior(demo_frames, region, hidden_share):
     shape = liveau.load_model().transform.regions[region].shape
