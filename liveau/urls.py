@@ -4,7 +4,7 @@ import re
 
 # Greedy, because people paste passwords with an unescaped @ or / in them.
 _PASSWORD = re.compile(r"^((?:[^:/]*://)?[^:/]*:)(?!//).*@", re.DOTALL)
-_SECRET_PARAMETER = re.compile(r"([?&;][\w.-]*(?:pass|pwd|token|key|secret|auth|sig)[\w.-]*=)[^&]*", re.IGNORECASE)
+_SECRET_PARAMETER = re.compile(r"([?&;/_][\w.-]*(?:pass|pwd|token|key|secret|auth|sig)[\w.-]*=)[^&]*", re.IGNORECASE)
 
 
 def masked(url: str) -> str:

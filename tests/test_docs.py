@@ -13,6 +13,8 @@ import typer
 
 import liveau
 from liveau.cli import app
+from liveau.engine.profile import save_profile
+from liveau.pipeline.calibration import read_neutral
 from tests.batch.media import write_video
 from tests.conftest import run_liveau
 
@@ -39,7 +41,9 @@ def study(tmp_path, demo_frames, monkeypatch):
     for name in "p01/interview.mp4", "p01/film.mp4", "p02/film.mp4":
         Path("study", name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy("clip.mp4", Path("study", name))
-    Path("people.csv").write_text("source,person\nstudy/p01,P01\nstudy/p02,P02\n")
+    cv2.imwrite("study/p01/rest.jpg", demo_frames[0])
+    save_profile(read_neutral(Path("study/p01/rest.jpg")), Path("study/p02.neutral"))
+    Path("study/people.csv").write_text(blocks(ROOT / "docs" / "batch.md", "csv")[0])
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)

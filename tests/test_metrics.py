@@ -1,6 +1,6 @@
 import numpy as np
 
-from liveau.training.metrics import icc, pearson
+from liveau.training.metrics import METRICS, icc, moments, pearson
 
 
 def test_scores_match_their_definitions():
@@ -19,3 +19,9 @@ def test_scores_match_their_definitions():
 def test_undefined_scores_are_zero():
     flat = np.ones((5, 1))
     assert icc(flat, flat) == pearson(flat, np.arange(5.0)[:, None]) == 0
+
+
+def test_a_unit_that_is_never_active_has_no_reported_agreement():
+    truth, estimate = np.array([[0, 0, 0], [0, 1, 1.0]]), np.array([[0.1, 0, 1], [0, 1, 1]])
+    for name in "icc", "r":
+        np.testing.assert_allclose(METRICS[name](moments(truth, estimate)), [np.nan, 1, 0])

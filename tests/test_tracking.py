@@ -108,3 +108,9 @@ def test_an_unchanged_room_is_searched_less_often_and_a_newcomer_is_found_at_onc
     assert 15 < len(looks) < 30  # of two per frame
     room[300:420, 400:560] = cv2.resize(demo_frames[0], (160, 120), interpolation=cv2.INTER_AREA)
     assert len(tracker.update(room, 42 / 30)) == 1
+
+
+def test_faces_beyond_the_limit_are_logged_once(head, caplog):
+    analyzer, both = liveau.Analyzer(max_faces=1), stage((head("002"), 50, 260), (head("043"), 500, 260))
+    assert [len(analyzer.process(both, frame / 2).faces) for frame in range(4)] == [1] * 4
+    assert [message.partition(" are")[0] for message in caplog.messages] == ["Faces beyond the limit of 1"]

@@ -9,6 +9,7 @@ from liveau.cli.messages import announce_compilation, say
 from liveau.cli.options import LandmarkerOption, MaxFacesOption, MethodOption, ModelOption, NeutralOption
 from liveau.files import state_of
 from liveau.sinks.formats import SUFFIXES, Format
+from liveau.times import read_seconds
 
 if TYPE_CHECKING:
     from liveau.pipeline.workers import Workers
@@ -20,9 +21,9 @@ _MOST_JOBS = 1024
 
 def _seconds(text: str) -> float:
     try:
-        return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":", 2))))
+        return read_seconds(text)
     except ValueError as error:
-        raise typer.BadParameter(f"{text} is not a time such as 90, 1:30 or 0:01:30.5") from error
+        raise typer.BadParameter(str(error)) from error
 
 
 def annotate(

@@ -17,9 +17,8 @@ _INTERRUPTED = 130
 
 def run_and_report(study: Study, output: Path) -> bool:
     """Whether every input worked."""
-    if left_out := study.found.left_out:
-        kinds = ", ".join(sorted({path.suffix.lower() or path.name for path in left_out})[:8])
-        say(f"Left out, as neither video nor photo: {_counted(len(left_out), 'file')} ({kinds})")
+    for warning in study.found.warnings:
+        say(f"Warning: {warning}")
     if study.skipped:
         say(f"Skipping {_counted(study.skipped, 'input')} that an earlier run finished")
     try:
@@ -35,6 +34,9 @@ def run_and_report(study: Study, output: Path) -> bool:
         tables = study.tables[0] if len(study.tables) == 1 else f"{len(study.tables)} tables in {output}"
         written = ", ".join(map(str, [tables, *study.overview.targets()]))
         say(f"{'Up to date:' if study.skipped == len(outcomes) else 'Wrote'} {written}")
+    if outdated := study.outdated():
+        more = f" and {len(outdated) - 4} more" * (len(outdated) > 4)
+        say(f"Out of date, from an earlier run: {', '.join(map(str, outdated[:4]))}{more}")
     faults = [*map(str, study.found.faults), *(outcome.fault for outcome in outcomes if outcome.fault)]
     if faults and (total := len(outcomes) + len(study.found.faults)) > 1:
         say(f"{len(faults)} of {total} inputs failed:")

@@ -7,6 +7,7 @@ import typer
 from liveau.cli.live import SizeOption, parse_size, positive
 from liveau.cli.messages import announce_compilation, say, say_logs
 from liveau.cli.options import LandmarkerOption
+from liveau.files import state_of
 
 _SOURCE_HELP = "One person at rest: a camera, a stream URL, a photo or a clip. [default: the first camera]"
 _SETTLE = 1.0  # seconds for the exposure and the person to come to rest
@@ -41,5 +42,6 @@ def calibrate(
             say(f"Look at {feed.name} and keep your face relaxed for {_SETTLE + duration:g} seconds.")
             frames = (frame for frame, _ in feed.frames(_SETTLE + duration) if frame.time >= _SETTLE)
             profile = calibration.calibrate(frames, feed.name, task)
+    verb = "Replaced" if state_of(output)[1] else "Wrote"
     save_profile(profile, output, calibration.landmarker_of(task))
-    say(f"Wrote {output}. Use it with --neutral.")
+    say(f"{verb} {output}. Use it with --neutral.")

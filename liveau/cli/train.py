@@ -89,6 +89,7 @@ def train(
         check_model_target(output)
         plan = Plan(load_model(), features, adapt, cor or "lit", tree or "all", penalty, states, structure_rows, seed)
         trained = training.train(source, plan, TerminalReporter(say))
+    verb = "Replaced" if output.exists() else "Wrote"
     save_model(trained.model, output)
     print(held_out_table(trained))
-    say(f"Wrote {output}")
+    say(f"{verb} {output}")

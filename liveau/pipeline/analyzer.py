@@ -20,6 +20,8 @@ from liveau.sources.files import read_raw_frames
 from liveau.vision.landmarker import find_task
 from liveau.vision.tracker import Tracker
 
+_log = logging.getLogger("liveau")
+
 
 class Analyzer:
     """Measures the frames of one video, in order. It follows faces and learns each one's neutral face as it goes.
@@ -41,7 +43,7 @@ class Analyzer:
         self._settings = settings = Settings.load(model, method, neutral, max_faces, task)
         self.units = settings.model.units
         self._tracker, self._estimator = Tracker(max_faces, task=task), LiveEstimator(settings)
-        self._frame = 0
+        self._frame, self._said_crowded = 0, False
         self._start: float | None = None
 
     def process(self, bgr: Image, time: float | None = None) -> Result:
@@ -57,6 +59,9 @@ class Analyzer:
             raise InputError(f"a frame's time must be a finite number of seconds, not {time}")
         result = Result(self._frame, time, self._estimator.estimate(self._tracker.update(bgr, time), time, bgr))
         self._frame += 1
+        if self._tracker.crowded and not self._said_crowded:
+            self._said_crowded = True
+            _log.warning("Faces beyond the limit of %d are left out: raise max faces.", self._settings.max_faces)
         return result
 
     def warm_up(self) -> None:
@@ -73,7 +78,7 @@ class Analyzer:
         try:
             self._settings.model.check_takes_neutral()
         except ModelError as error:  # a button must not end the run
-            logging.getLogger("liveau").warning("%s", error)
+            _log.warning("%s", error)
             return []
         clear = [face.landmarks for face in faces if face.landmarks.visible.mean() >= LEAST_VISIBLE]
         tracks = sorted({face.track for face in clear})

@@ -43,10 +43,10 @@ class Table:
 
 
 @contextmanager
-def open_table(path: Path, units: tuple[str, ...], *, overwrite: bool = False) -> Iterator[Table]:
+def open_table(path: Path, units: tuple[str, ...]) -> Iterator[Table]:
     """A new table of one row per face per frame, in the format that the suffix names."""
     with writing(path):
-        if path.exists() and not overwrite:
+        if path.exists():
             raise OutputError(f"{path} exists: name another file")
     with open_rows(path, table_columns(units)) as writer:
         yield Table(path, writer, units)
@@ -68,16 +68,6 @@ def open_rows(path: Path, columns: Columns) -> Iterator[RowWriter]:
                 if suffix == ".csv":
                     file.write(_header(columns))
                 yield _Lines(file, columns, suffix)
-
-
-def csv_header(units: tuple[str, ...]) -> str:
-    return _header(table_columns(units))
-
-
-def write_csv_rows(file: TextIO, source: str, results: Iterable[Result], units: tuple[str, ...]) -> None:
-    writer = _Lines(file, table_columns(units), ".csv")
-    for rows in _blocks(results, units):
-        writer.write_rows([(source,)] * len(rows), rows)
 
 
 def data_frame(columns: Columns, texts: Texts, rows: Floats) -> "pandas.DataFrame":

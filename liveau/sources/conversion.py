@@ -37,7 +37,7 @@ class Converter:
         """The usual kinds of frame stay as they are."""
         if frame.format.name not in _PLANAR or frame.colorspace not in _LUMA_SHARES:
             return self.image(frame)
-        planes = [np.frombuffer(p, np.uint8).reshape(p.height, p.line_size)[:, : p.width] for p in frame.planes]
+        planes = [np.asarray(plane).reshape(plane.height, plane.line_size)[:, : plane.width] for plane in frame.planes]
         turns, shape = _quarter_turns(frame), (frame.height, self.width_of(frame))
         placements = [_placement(shape, plane.shape, turns) for plane in planes]
         colours = _colours(frame.colorspace, frame.color_range == ColorRange.JPEG or "j" in frame.format.name)

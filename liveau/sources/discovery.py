@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from liveau.errors import InputError
+from liveau.files import state_of
 from liveau.sources.files import VIDEO_SUFFIXES, is_photo
 from liveau.sources.footage import Footage
+from liveau.urls import masked
 
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+:/")  # a path keeps one of its two slashes
 # liveau's own outputs, which may lie among the inputs.
 _OVERLAY = re.compile(r"\.overlay\.(mp4|jpg)$")
 _RESULT_SUFFIXES = {".csv", ".eaf", ".html", ".json", ".jsonl", ".neutral", ".parquet"}
@@ -20,13 +23,17 @@ class Found:
     footage: list[Footage] = field(default_factory=list)
     faults: list[InputError] = field(default_factory=list)
     left_out: list[Path] = field(default_factory=list)  # neither videos nor photos
+    warnings: list[str] = field(default_factory=list)  # about no one recording
 
 
 def find_footage(inputs: Iterable[Path], rate: float | None = None) -> Found:
     """Each recording once, folders in natural order. With a `rate`, the photos in each folder are one video."""
     found, visited = Found(), set[str]()
     for path in inputs:
-        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where a folder above is closed to us
+        if _URL.match(text := path.as_posix()) and not state_of(path)[1]:
+            shown = masked(text.replace(":/", "://", 1))
+            found.faults.append(InputError(f"{shown} is not a file: use `liveau live` for a stream"))
+        elif not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where a folder above is closed to us
             found.footage.append(Footage(path))
         elif os.path.realpath(path) not in visited:
             before = len(found.footage) + len(found.faults)
@@ -37,6 +44,9 @@ def find_footage(inputs: Iterable[Path], rate: float | None = None) -> Found:
     for footage in found.footage:
         distinct.setdefault(os.path.abspath(footage.path), footage)  # noqa: PTH100 - links keep their own names
     found.footage = list(distinct.values())
+    if count := len(found.left_out):
+        kinds = ", ".join(sorted({path.suffix.lower() or path.name for path in found.left_out})[:8])
+        found.warnings.append(f"left out, as neither video nor photo: {count} file{'s' * (count != 1)} ({kinds})")
     return found
 
 

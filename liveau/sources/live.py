@@ -11,6 +11,7 @@ from liveau.sources.capture import Source
 from liveau.sources.feed import Feed
 from liveau.sources.playback import Playback
 from liveau.sources.streams import NetworkStream
+from liveau.urls import masked
 
 SourceName = int | str | PathLike[str] | None
 
@@ -50,7 +51,9 @@ def _not_found(wanted: int | str | None) -> InputError:
     cameras = ", ".join(f"{device.index} ({device.name})" for device in list_cameras())
     if isinstance(wanted, int):
         return InputError(f"there is no camera {wanted}: " + (f"choose from {cameras}" if cameras else "plug one in"))
-    return InputError(f"there is no file or camera named {wanted}" + (f"; cameras: {cameras}" if cameras else ""))
+    return InputError(
+        f"there is no file or camera named {masked(wanted)}" + (f"; cameras: {cameras}" if cameras else "")
+    )
 
 
 def open_feed(candidates: list[Source]) -> Feed:

@@ -2,13 +2,14 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
 from liveau.errors import InputError
 from liveau.files import state_of
-from liveau.sources.tables import read_table
+from liveau.sources.tables import SYNONYMS, check_distinct, one_spelling, plain_title, read_table
 
 _COLUMNS = {"source", "person", "neutral"}
 
@@ -24,12 +25,12 @@ class _Row(NamedTuple):
     participant: Participant
 
 
-def read_people(table: Path, recordings: Sequence[Path]) -> dict[Path, Participant]:
+def read_people(table: Path, recordings: Sequence[Path], warn: Callable[[str], None]) -> dict[Path, Participant]:
     """A row names a file or a folder, by its path from the table or by the end of its path. The closest row counts.
 
     A row without a neutral face takes the one that its person has elsewhere in the table.
     """
-    rows = list(_read_rows(table))
+    rows = list(_read_rows(table, warn))
     neutrals: dict[str, set[Path]] = {}
     for person, neutral in (row.participant for row in rows):
         if person and neutral:
@@ -39,9 +40,12 @@ def read_people(table: Path, recordings: Sequence[Path]) -> dict[Path, Participa
     for parts in map(_parts, recordings):
         for depth in range(1, len(parts) + 1):
             places.setdefault(parts[depth - 1], set()).add(parts[:depth])
+        places.setdefault(Path(parts[-1]).stem, set()).add(parts)
     given: dict[tuple[str, ...], Participant] = {}
     for row in rows:
         if (place := _place_of(row, table.parent, places)) is None:
+            if not state_of(table.parent / row.source)[1]:
+                warn(f"{row.place}: there is no recording {row.source}")
             continue
         person, neutral = row.participant
         if neutral is None and person in neutrals:
@@ -73,16 +77,22 @@ def _place_of(row: _Row, home: Path, places: dict[str, set[tuple[str, ...]]]) ->
     if state_of(home / row.source)[1]:  # another recording of the study, which is not among the inputs
         return None
     ending = Path(unicodedata.normalize("NFC", row.source)).parts
-    fitting = [place for place in named if place[-len(ending) :] == ending]
+    fitting = [place for place in named if place[-len(ending) : -1] == ending[:-1]]
     if len(fitting) > 1:
         raise InputError(f"{row.place}: {len(fitting)} inputs are called {row.source}: add its folder")
     return fitting[0] if fitting else None
 
 
-def _read_rows(table: Path) -> Iterator[_Row]:
+def _read_rows(table: Path, warn: Callable[[str], None]) -> Iterator[_Row]:
     header, lines = read_table(table, _is_header, "the columns source, person and neutral")
+    names, spellings = _meanings(header), dict[str, str]()
+    check_distinct(table, header, names)
+    if not _COLUMNS.issubset(names) and (
+        unknown := [t for t, name in zip(header, names, strict=True) if t and not name]
+    ):
+        warn(f"{table}: ignoring the columns {', '.join(unknown)}")
     for number, cells in lines:
-        place, row = f"{table}, line {number}", dict(zip(header, cells, strict=True))
+        place, row = f"{table}, line {number}", dict(zip(names, cells, strict=True))
         source, neutral = (row.get(name, "").replace("\\", "/") for name in ("source", "neutral"))
         if not source:
             raise InputError(f"{place}: its source is empty")
@@ -91,10 +101,19 @@ def _read_rows(table: Path) -> Iterator[_Row]:
             raise InputError(
                 f"{place}: the neutral face {neutral} is missing or empty, looking from {table.absolute().parent}"
             )
-        yield _Row(place, source, Participant(" ".join(row.get("person", "").split()), face))
+        person = " ".join(row.get("person", "").split())
+        yield _Row(place, source, Participant(spellings.setdefault(one_spelling(person), person), face))
 
 
-def _is_header(names: list[str]) -> bool:
-    """One of person and neutral may be absent, but not beside a column that could be its misspelling."""
-    named = set(names) - {""}
-    return named >= _COLUMNS or named in ({"source", "person"}, {"source", "neutral"})
+def _meanings(header: list[str]) -> list[str]:
+    """A column's own name counts before a synonym, so `video` may be a note beside `source`."""
+    titles = list(map(plain_title, header))
+    known = {other: name for name, others in SYNONYMS.items() if name not in titles for other in others}
+    return [title if title in _COLUMNS else known.get(title, "") for title in titles]
+
+
+def _is_header(header: list[str]) -> bool:
+    """One of person and neutral may be absent, but not beside a column that looks like it."""
+    names = _meanings(header)
+    absent, others = _COLUMNS.difference(names), [title for title, name in zip(header, names, strict=True) if not name]
+    return absent < {"person", "neutral"} and not any(get_close_matches(name, others, cutoff=0.55) for name in absent)

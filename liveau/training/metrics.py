@@ -34,7 +34,16 @@ def mse_of(sums: Floats) -> Floats:
     return np.asarray(np.maximum(xx + yy - 2 * xy, 0))
 
 
-METRICS: dict[str, Callable[[Floats], Floats]] = {"icc": icc_of, "r": pearson_of, "mse": mse_of}
+def _where_coders_vary(score: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    """Agreement on a unit that is never active is undefined, and must not pull a mean down."""
+    return lambda sums: np.where(_covariances(sums)[0] == 0, np.nan, score(sums))
+
+
+METRICS: dict[str, Callable[[Floats], Floats]] = {
+    "icc": _where_coders_vary(icc_of),
+    "r": _where_coders_vary(pearson_of),
+    "mse": mse_of,
+}
 
 
 def icc(truth: Floats, estimate: Floats) -> Floats:

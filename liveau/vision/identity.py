@@ -13,7 +13,7 @@ from liveau.vision.window import Window
 MEMORY = 60.0  # seconds for which someone who left keeps their number
 _MOST_REMEMBERED = 256
 # A match needs this much: the cosine between descriptors, plus what its place and time add.
-_SAME_PERSON = 0.72
+SAME_PERSON = 0.72
 _SAME_PLACE_BONUS, _SAME_PLACE_SECONDS = 0.25, 2.0
 # A followed face gets a little, and more for what explains a change of look: covering, uncovering and moving.
 _FOLLOWED_BONUS, _PER_COVERED, _PER_CHANGE_OF_COVER, _PER_MOVEMENT = 0.04, 0.5, 3.0, 2.0
@@ -56,7 +56,7 @@ class Identities:
         scored = [(_score(track, seen, time, new_shot), track, seen) for track in self.tracks for seen in sightings]
         matched: dict[Sighting, Track] = {}
         for score, track, sighting in sorted(scored, key=lambda entry: -entry[0]):
-            if score >= _SAME_PERSON and sighting not in matched and track not in matched.values():
+            if score >= SAME_PERSON and sighting not in matched and track not in matched.values():
                 matched[sighting] = track
         for sighting in sorted(sightings, key=lambda new: new.fit.window.x):
             if sighting not in matched:
@@ -80,11 +80,11 @@ def _score(track: Track, sighting: Sighting, time: float, new_shot: bool) -> flo
     if sighting.origin is track:
         last = track.last
         score = max(track.likeness(sighting), float(sighting.descriptor @ last.descriptor)) + _FOLLOWED_BONUS
-        if score < _SAME_PERSON:
+        if score < SAME_PERSON:
             score += _PER_COVERED * float(sighting.covered.mean())
             score += _PER_CHANGE_OF_COVER * float(np.abs(sighting.covered - last.covered).mean())
             score += _PER_MOVEMENT * last.fit.window.offset(sighting.fit.window)
-        return score + _STAYING_LEAD * (score >= _SAME_PERSON)
+        return score + _STAYING_LEAD * (score >= SAME_PERSON)
     if new_shot:  # a place in one shot says nothing about the next
         return track.likeness(sighting)
     return _return_score(track.likeness(sighting), time - track.time, track.last.fit.window, sighting.fit.window)
@@ -96,4 +96,4 @@ def _return_score(likeness: float, absence: float, left: Window, came: Window) -
 
 def return_margin(likeness: float, absence: float, left: Window, came: Window) -> float:
     """Zero or more if a face that comes is taken for the one that left `absence` seconds ago."""
-    return _return_score(likeness, absence, left, came) - _SAME_PERSON if abs(absence) <= MEMORY else -math.inf
+    return _return_score(likeness, absence, left, came) - SAME_PERSON if abs(absence) <= MEMORY else -math.inf

@@ -129,6 +129,12 @@ def test_a_given_neutral_face_goes_to_the_person_it_shows(annotate, tmp_path, wo
     assert list(pd.read_csv("out.summary.csv").neutral_given) == [0, 1]
 
 
+def test_a_given_neutral_face_does_not_go_to_someone_who_appears_before(annotate, tmp_path, woman, man):
+    write_video(tmp_path / "turns.mp4", [*man[:15], *[woman[0] * 0] * 20, *woman[:15]])
+    annotate("turns.mp4", "-o", "out.csv", "--summary", "--neutral", write_photo(tmp_path / "her.png", woman[0]))
+    assert list(pd.read_csv("out.summary.csv").neutral_given) == [0, 1]
+
+
 @pytest.mark.parametrize("given", [False, True])
 def test_a_part_has_the_values_of_the_whole(annotate, tmp_path, woman, units, given):
     write_video(tmp_path / "clip.mp4", woman[:180])

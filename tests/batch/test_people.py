@@ -21,9 +21,10 @@ def read(tmp_path, monkeypatch):
 
     def parse(content):
         Path("people.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-        people = read_people(Path("people.csv"), RECORDINGS)
+        people = read_people(Path("people.csv"), RECORDINGS, parse.warnings.append)
         return [(person, neutral and neutral.name) for person, neutral in people.values()]
 
+    parse.warnings = []
     return parse
 
 
@@ -35,8 +36,9 @@ def read(tmp_path, monkeypatch):
         "source,person,neutral\nstudy,007,ann.png\nstudy/p2,Zoë,\n",
         "\ufeffMy study;;\r\n\r\nPerson; Source ;Neutral;Age\r\n007;study\\p1;ann.png;31\r\n;;;\r\nZoë;p2;;28\r\n",
         'source\tperson\tneutral\n"p1"\t"007"\tann.png\np2\tZoë\t\n',
+        "File,Participant,neutral\np1/talk,007,ann.png\nrest,7,\np2/talk,Zoë,\n",
     ],
-    ids=["paths", "folders and endings", "closest row", "spreadsheet", "tabs"],
+    ids=["paths", "folders and endings", "closest row", "spreadsheet", "tabs", "other words"],
 )
 def test_tables_as_people_write_them(read, content):
     assert read(content) == [("007", "ann.png"), ("007", "ann.png"), ("Zoë", None)]
@@ -46,6 +48,8 @@ def test_tables_as_people_write_them(read, content):
     ("content", "cause"),
     [
         ("source,person,nuetral\np1,Ann,ann.png\n", "needs a header row"),
+        ("source,person,person\np1,Ann,Bob\n", "both mean person"),
+        ('source,person\np1,"Ann\np2,Bob\n', "quotation mark is never closed"),
         ("file,who\np1,Ann\n", "needs a header row"),
         ("source,person\ntalk.mp4,Ann\n", "line 2: 2 inputs are called talk.mp4"),
         ("source,person\np1,Ann\np1,Bob\n", "line 3: p1 is listed before"),
@@ -60,6 +64,20 @@ def test_tables_as_people_write_them(read, content):
 def test_a_doubtful_table_is_refused_with_its_line(read, content, cause):
     with pytest.raises(liveau.InputError, match=cause):
         read(content)
+
+
+def test_unknown_columns_and_rows_that_name_nothing_are_pointed_out(read):
+    assert read("source,person,age\np1,Ann,31\np1/rset.mp4,Bob,40\n") == [("Ann", None)] * 2
+    assert read.warnings == [
+        "people.csv: ignoring the columns age",
+        "people.csv, line 3: there is no recording p1/rset.mp4",
+    ]
+
+
+def test_openface_tables_leave_the_person_in_the_summary(annotate, clip):
+    Path("people.csv").write_text(f"source,person\n{clip().name},Ann\n")
+    annotate("clip.mp4", "--people", "people.csv", "--format", "openface", "--summary", "--events", "-o", "out")
+    assert set(pd.read_csv("out/summary.csv").person) == set(pd.read_csv("out/clip.events.csv").person) == {"Ann"}
 
 
 def test_each_recording_gets_its_person_and_neutral_face(annotate, tmp_path, woman, man):

@@ -44,7 +44,7 @@ def test_outputs_mirror_the_folders_and_never_share_a_name(annotate, photo):
     Path("study/a/._x.jpg").write_bytes(b"macOS leaves these")
     Path("study/a/scan.heic").write_bytes(b"unsupported")
     status, lines = annotate("study", "study/b/x.png", "-o", "結果 out", "--events", "--summary")
-    assert (status, lines[0]) == (0, "Left out, as neither video nor photo: 1 file (.heic)")
+    assert (status, lines[0]) == (0, "Warning: left out, as neither video nor photo: 1 file (.heic)")
     tables = ["a/x", "a/x.png", "b/x", "b/x.events.png", "summary.png", "被験者 1/顔 "]
     sources = [pd.read_csv(f"結果 out/{table}.csv").source[0] for table in tables]
     assert sources == [str(Path("study", name)) for name in names]
@@ -204,7 +204,7 @@ def test_odd_names_and_circular_links_do_no_harm(annotate, photo):
     [
         (["--start", "5", "--end", "2"], "end must come after start"),
         (["--start", "soon"], "not a time"),
-        (["--end", "nan"], "end must be a number"),
+        (["--end", "nan"], "is not a time"),
         (["--fps", "0"], "above 0"),
         (["--fps", "30"], "no input is a folder of frames"),
         (["--max-faces", "65"], "64"),
@@ -226,3 +226,31 @@ def test_an_empty_folder_or_a_useless_neutral_face_is_one_line(annotate, photo, 
     wall = write_photo(tmp_path / "wall.png", woman[0] * 0)
     status, (line,) = annotate(photo("a.png"), photo("b.png"), "--neutral", wall)
     assert (status, "wall.png shows no face" in line) == (1, True)
+
+
+@pytest.mark.parametrize("gone", ["b.png", "drive"])
+def test_an_input_that_has_gone_missing_does_not_cost_its_rows(annotate, photo, gone):
+    command = photo("a.png"), photo("b.png"), photo("drive/c.png").parent, "-o", "all.csv"
+    assert annotate(*command).status == 0
+    table = Path("all.csv").read_bytes()
+    Path(gone).rename("away")
+    status, (line,) = annotate(*command)
+    assert (status, "which is missing" in line, Path("all.csv").read_bytes()) == (1, True, table)
+    assert annotate(*command, "--overwrite").status == 1
+    assert len(pd.read_csv("all.csv")) == 2
+
+
+def test_outputs_that_a_rerun_leaves_behind_are_named(annotate, photo):
+    annotate(photo("a.png"), "-o", "a.csv", "--events", "--summary", "--report")
+    assert annotate("a.png", "-o", "a.csv", "--method", "lt").lines[-1] == (
+        "Out of date, from an earlier run: a.events.csv, a.report.html, a.summary.csv"
+    )
+
+
+def test_a_stream_among_the_inputs_is_refused_without_its_password(annotate, photo):
+    status, lines = annotate(photo("a.png"), "rtsp://ann:secret@127.0.0.1/1", "--report")
+    assert (status, lines[-1]) == (
+        1,
+        "liveau: rtsp://ann:***@127.0.0.1/1 is not a file: use `liveau live` for a stream",
+    )
+    assert not any(b"secret" in path.read_bytes() for path in Path("liveau-output").iterdir())

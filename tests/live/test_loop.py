@@ -185,6 +185,7 @@ assert not loads.buffer
         ("rtsp://ann:p@ss/w:rd@cam:554/1", "rtsp://ann:***@cam:554/1"),
         ("ann:secret@broker", "ann:***@broker"),
         ("http://cam/cgi?usr=ann&pwd=secret&size=2", "http://cam/cgi?usr=ann&pwd=***&size=2"),
+        ("rtsp://cam/user=ann_password=secret_channel=1", "rtsp://cam/user=ann_password=***"),
         ("rtsp://ann@cam:554/1", "rtsp://ann@cam:554/1"),
     ],
 )

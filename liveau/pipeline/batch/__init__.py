@@ -53,6 +53,8 @@ def annotate(
     jobs, found = make_jobs(request, loaded)
     if found.faults or not jobs:
         raise found.faults[0] if found.faults else InputError("there is nothing to measure: no input was given")
+    for warning in found.warnings:
+        warnings.warn(warning, stacklevel=2)
     texts, blocks = list[tuple[str, ...]](), []
     for job in jobs:
         with tempfile.TemporaryDirectory(prefix="liveau-") as work:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from liveau.errors import OutputError
 from liveau.files import writing, written_whole
 from liveau.pipeline.batch.exporting import staged, table_suffixes
 from liveau.pipeline.batch.job import Job
@@ -49,6 +50,21 @@ class Delivery:
         """What this run may write."""
         sides = (path for job in self.jobs if job not in self._kept for path in _side_files(job).values())
         return [] if self._unchanged else [*self._tables.values(), *sides]
+
+    def check_nothing_is_lost(self, gone: Sequence[Path]) -> None:
+        """An unmounted drive must not cost the table the rows of what is on it."""
+        for entry in self.record.entries.get(self.table.name, []) if self.table.exists() else ():
+            if any(Path(entry.path).is_relative_to(place) for place in gone):
+                advice = "bring it back, leave it out of the inputs, or pass --overwrite"
+                raise OutputError(f"{self.table} holds the rows of {entry.outcome.source}, which is missing: {advice}")
+
+    def outdated(self) -> list[Path]:
+        """Earlier outputs beside the table that no longer go with it."""
+        keys = {"", *(entry.key for entries in self.record.entries.values() for entry in entries)}
+        with_rows = {suffix for entry in self.record.entries[self.table.name] for suffix in entry.spans}
+        events = f".events{self.table.suffix.lower()}"
+        stale = None if events in with_rows else suffixed(self._base, events)
+        return [path for path, key in self.record.files().items() if key not in keys or path == stale]
 
     def begin(self, job: Job) -> None:
         shutil.rmtree(job.work, ignore_errors=True)

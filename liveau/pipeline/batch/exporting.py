@@ -36,11 +36,6 @@ def table_suffixes(job: Job) -> list[str]:
     return [suffix, f".events{suffix}"] if job.extras.events else [suffix]
 
 
-def label_columns(job: Job) -> tuple[str, ...]:
-    """The text columns of events and summaries."""
-    return ("source", "person") if "person" in job.texts else ("source",)
-
-
 def texts_of(job: Job, rows: Floats) -> Texts:
     if job.footage.pictures:
         return [job.cells(job.texts, int(frame)) for frame in rows[:, FRAME]]
@@ -61,7 +56,7 @@ def digest(job: Job, measured: Measured) -> Outcome:
     if job.options.format == "openface":
         _write_openface(job, measured, events)
     if job.extras.events:
-        labels = label_columns(job)
+        labels = job.labels
         with open_rows(staged(job, table_suffixes(job)[1]), event_columns(labels)) as table:
             table.write_rows([(*job.cells(labels), event.name) for event in events], event_rows(events))
     with writing(job.work):

@@ -28,8 +28,9 @@ def make_jobs(request: Request, model: Model | StoredModel, *, absolute: bool = 
     if request.neutral:
         check_file(request.neutral)
     paths = [footage.path for footage in found.footage]
-    people = read_people(request.people, paths) if request.people and paths else {}
-    texts = ("source", *["person"] * bool(request.people), *["file"] * bool(request.options.fps))
+    people = read_people(request.people, paths, found.warnings.append) if request.people and paths else {}
+    labels = "source", *["person"] * bool(request.people)
+    texts = *labels, *["file"] * bool(request.options.fps)
     jobs = []
     for footage in found.footage:
         person, own = people.get(footage.path, Participant("", None))
@@ -37,5 +38,7 @@ def make_jobs(request: Request, model: Model | StoredModel, *, absolute: bool = 
         unlisted = (f"not listed in {request.people}",) if request.people and footage.path not in people else ()
         if absolute:
             footage, neutral = footage._replace(path=footage.path.absolute()), neutral and neutral.absolute()
-        jobs.append(Job(source, footage, person, neutral, texts, model, request.options, request.extras, unlisted))
+        jobs.append(
+            Job(source, footage, person, neutral, texts, labels, model, request.options, request.extras, unlisted)
+        )
     return jobs, found

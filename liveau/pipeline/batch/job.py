@@ -83,6 +83,7 @@ class Job:
     person: str
     neutral: Path | None
     texts: tuple[str, ...]  # the table's text columns
+    labels: tuple[str, ...]  # those of events and summaries
     model: Model | StoredModel
     options: Options
     extras: Extras

@@ -8,7 +8,6 @@ import numpy as np
 
 from liveau.files import writing
 from liveau.pipeline.batch.delivery import work_folder
-from liveau.pipeline.batch.exporting import label_columns
 from liveau.pipeline.batch.job import Job
 from liveau.pipeline.batch.naming import SUMMARY
 from liveau.pipeline.batch.record import Record, suffixed
@@ -26,6 +25,7 @@ class Overview:
         self.base = output.with_suffix("") if combined else output / SUMMARY
         summary = suffixed(self.base, f".{SUMMARY}{suffix}" if combined else suffix)
         index = suffixed(self.base, ".index.html") if combined else output / "index.html"
+        self.unasked = [path for path, asked in ((summary, extras.summary), (index, extras.report)) if not asked]
         self.summary = summary if extras.summary else None
         self.index = index if extras.report and (len(jobs) > 1 or not combined) else None
 
@@ -35,7 +35,7 @@ class Overview:
     def write(self, outcomes: Mapping[Job, Outcome], units: tuple[str, ...], *, overwrite: bool) -> None:
         if not self.targets():
             return
-        work, labels = work_folder(self.base), label_columns(self._first)
+        work, labels = work_folder(self.base), self._first.labels
         try:
             with writing(self.targets()[0]):
                 work.mkdir(parents=True, exist_ok=True)

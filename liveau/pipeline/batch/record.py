@@ -71,6 +71,11 @@ class Record:
         stamp = self._stamps.get(self._name(path))
         return stamp is not None and stamp.key == key and stamp.sha256 == self._hash(path)
 
+    def files(self) -> dict[Path, str]:
+        """Those that are still there, each with the key that it was made for."""
+        keys = {self.path.parent / name: stamp.key for name, stamp in self._stamps.items()}
+        return {path: key for path, key in keys.items() if state_of(path)[1]}
+
     def check_replaceable(self, paths: Iterable[Path]) -> None:
         if self.foreign:
             raise OutputError(f"{self.path} exists and is not liveau's: move it, or pass --overwrite")

@@ -50,6 +50,8 @@ class Study:
         self.jobs = [job for delivery in self._deliveries for job in delivery.jobs]
         self.overview = Overview(self.jobs, output, combined=self._combined)
         self._check_targets(output, [path for path in (model, request.people) if path])
+        if self._combined and not overwrite:
+            self._deliveries[0].check_nothing_is_lost([Path(os.path.realpath(path)) for path in self._missing_inputs()])
         self.outcomes = {job: outcome for delivery in self._deliveries for job, outcome in delivery.finished().items()}
         self.skipped = len(self.outcomes)
         self.tables: list[Path] = []
@@ -81,6 +83,16 @@ class Study:
         self.outcomes = {job: self.outcomes[job] for job in self.jobs}
         if self.tables:
             self.overview.write(self.outcomes, self._units, overwrite=self._overwrite)
+
+    def outdated(self) -> list[Path]:
+        """After `run`: what an earlier run wrote from other rows, and this one was not asked to write again."""
+        renewed = [each for each in self._deliveries if each.table in self.tables and self.skipped < len(self.jobs)]
+        overview = Record(self.overview.base).files().keys() & set(self.overview.unasked) if renewed else ()
+        return [*(path for delivery in renewed for path in delivery.outdated()), *sorted(overview)]
+
+    def _missing_inputs(self) -> list[Path]:
+        there = {place for job in self.jobs if state_of(path := job.footage.path)[1] for place in _with_folders(path)}
+        return [place for path in self._request.inputs if (place := _with_folders(path)[0]) not in there]
 
     def _lay_out(self, jobs: list[Job], output: Path) -> list[Delivery]:
         options, several = self._request.options, self._combined and len(jobs) > 1
@@ -166,3 +178,8 @@ class Study:
         cause = crashed(job.source) if isinstance(error, WorkerDiedError) else str(error) or type(error).__name__
         named = isinstance(error, LiveauError | WorkerDiedError) and job.source in cause
         self.outcomes[job] = Outcome(job.source, job.person, cause if named else f"{job.source}: {cause}")
+
+
+def _with_folders(path: Path) -> list[Path]:
+    whole = Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps its own name
+    return [whole, *whole.parents]

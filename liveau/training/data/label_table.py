@@ -12,13 +12,14 @@ import numpy as np
 from liveau.errors import InputError
 from liveau.sources.discovery import find_footage
 from liveau.sources.footage import Footage
-from liveau.sources.tables import read_table
+from liveau.sources.tables import SYNONYMS, check_distinct, one_spelling, plain_title, read_table
+from liveau.times import read_seconds
 from liveau.training.data.coding import SILENT, AtRest, Coding, Warn, read_frame_number, read_level, unit_name
 from liveau.training.data.dataset import DataSet, Recording
 
 _SYNONYMS = {
-    "source": ("file", "filename", "video", "photo", "image"),
-    "subject": ("person", "participant", "subjectid", "participantid"),
+    "source": SYNONYMS["source"],
+    "subject": ("person", *SYNONYMS["person"]),
     "start": ("onset", "begin", "starttime", "begintime"),
     "end": ("offset", "endtime"),
     "startframe": ("firstframe", "onsetframe"),
@@ -32,6 +33,7 @@ _MEANINGS = {name: meaning for meaning, others in _SYNONYMS.items() for name in 
 # The columns that can place a row, the most exact first, and whether they are in seconds.
 _PLACINGS = ("startframe", "endframe", False), ("start", "end", True), ("frame", "frame", False), ("time", "time", True)
 _NEEDS = "a source column, and either a column per AU (AU1, AU12, ...) or the two columns au and level"
+_IN_SECONDS = re.compile(r"\s*(in )?(s|secs?|seconds?|(h+:)?m+:s+([.,]\w+)?)\.?\s*")
 _FIRST_FRAME_ADVICE = ": if its frames count from 1, pass --first-frame 1"
 
 
@@ -55,7 +57,7 @@ def read_label_table(table: Path, warn: Warn, *, first_frame: int = 0, rate: flo
         place, row = f"{table}, line {number}", dict(zip(names, cells, strict=True))
         footage = sources.find(row["source"], place)
         rows = by_footage.setdefault(footage, _Rows())
-        subject = _subject(row.get("subject", ""))
+        subject = one_spelling(row.get("subject", ""))
         if subject and rows.subject not in ("", subject):
             raise InputError(f"{place}: {row['source']} shows {subject} here, but {rows.subject} further up")
         rows.subject = rows.subject or subject
@@ -88,7 +90,7 @@ def read_label_table(table: Path, warn: Warn, *, first_frame: int = 0, rate: flo
 
 def _meaning(title: str) -> str:
     """Our name for a column, or nothing. Spaces, punctuation and a note in brackets do not count."""
-    plain = re.sub(r"[\W_]+", "", re.sub(r"\((?!ms|milli).*\)|\[(?!ms|milli).*\]", "", title))
+    plain = plain_title(title)
     unit = re.fullmatch(r"au(\d{1,2})(level|intensity)?", plain)
     return unit_name(int(unit[1])) if unit else _MEANINGS.get(plain, "")
 
@@ -100,9 +102,12 @@ def _is_header(titles: list[str]) -> bool:
 
 def _column_names(table: Path, header: list[str], warn: Warn) -> list[str]:
     names = list(map(_meaning, header))
-    for column, (title, name) in enumerate(zip(header, names, strict=True)):
-        if name and names.index(name) < column:
-            raise InputError(f"{table}: the columns {header[names.index(name)]!r} and {title!r} both mean {name}")
+    check_distinct(table, header, names)
+    for title, name in zip(header, names, strict=True):
+        if name in ("start", "end", "time") and not all(
+            map(_IN_SECONDS.fullmatch, re.findall(r"[(\[](.*?)[)\]]", title))
+        ):
+            raise InputError(f"{table}: the column {title!r} must be in seconds or h:mm:ss, and say so or nothing")
     if unknown := [title for title, name in zip(header, names, strict=True) if title and not name]:
         warn(f"{table}: ignoring the columns {', '.join(unknown)}")
     return names
@@ -130,15 +135,10 @@ def _span(start: str, end: str, in_seconds: bool, first_frame: int, place: str) 
 
 
 def _read_seconds(cell: str, place: str) -> float:
-    if not re.fullmatch(r"(\d+:){0,2}(\d+|\d*[.,]\d+)([eE][-+]?\d\d?)?", cell):
-        raise InputError(f"{place}: {cell!r} is not a time such as 90.5, 1:30.5 or 0:01:30.5")
-    return sum(float(part) * 60**power for power, part in enumerate(reversed(cell.replace(",", ".").split(":"))))
-
-
-def _subject(cell: str) -> str:
-    """One spelling, or a person could be on both sides of a fold. Spreadsheets turn 007 into 7."""
-    name = " ".join(unicodedata.normalize("NFKC", cell).split()).upper()
-    return name.lstrip("0") or "0" if name.isdecimal() else name
+    try:
+        return read_seconds(cell)
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from error
 
 
 def _event_unit(cell: str, place: str) -> str:

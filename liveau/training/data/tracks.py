@@ -20,6 +20,7 @@ from liveau.records import POINT_COUNT, Flags, Floats, Integers, Landmarks, Sing
 from liveau.sources.footage import Footage, read_piece
 from liveau.sources.video import Piece
 from liveau.vision.appearance import PRETRAINED_APPEARANCE
+from liveau.vision.identity import SAME_PERSON
 
 _CLEAR_LEAD = 2.0  # in area and time on screen, of the coded person over anyone beside them
 
@@ -60,13 +61,15 @@ def track_into(file: Path, footage: Footage, *, textured: bool) -> None:
     """Track as batch mode does, and keep the result in `file`."""
     tracker = fresh_tracker(MOST_FACES)
     times, seen = list[float](), list[tuple[int, Landmarks]]()
+    looks: dict[int, Singles] = {}
     for picture, _, time in read_piece(footage, Piece()):
         faces = tracker.update(picture, time)
         if textured:
             add_textures(faces, picture)
         seen += [(len(times), face) for face in faces]
+        looks |= {track.number: track.descriptor for track in tracker.followed}
         times.append(time)
-    own, contested = _coded_person(seen)
+    own, contested = _coded_person(seen, looks)
     seen = [item for item in seen if item[1].track in own]
     faces = [face for _, face in seen]
     textures = np.array([face.texture for face in faces if textured], np.uint8)
@@ -84,15 +87,15 @@ def track_into(file: Path, footage: Footage, *, textured: bool) -> None:
         np.savez(opened, **track._asdict())
 
 
-def _coded_person(faces: list[tuple[int, Landmarks]]) -> tuple[set[int], bool]:
-    """The most prominent track, and those that could be the same person, as they never appear beside it."""
+def _coded_person(faces: list[tuple[int, Landmarks]], looks: dict[int, Singles]) -> tuple[set[int], bool]:
+    """The most prominent track, and those that are the same person: they look alike, and never appear beside it."""
     presence, frames = dict[int, float](), dict[int, set[int]]()
     for frame, face in faces:
         presence[face.track] = presence.get(face.track, 0) + face.box.width * face.box.height
         frames.setdefault(face.track, set()).add(frame)
     own, taken, contested = set[int](), set[int](), False
-    for number in sorted(presence, key=presence.__getitem__, reverse=True):
-        if taken.isdisjoint(frames[number]):
+    for number in (ranked := sorted(presence, key=presence.__getitem__, reverse=True)):
+        if taken.isdisjoint(frames[number]) and looks[number] @ looks[ranked[0]] >= SAME_PERSON:
             own.add(number)
             taken |= frames[number]
         else:
