@@ -29,6 +29,15 @@ def test_a_covered_mouth_is_unseen_and_no_smile_is_invented(demo_frames, colour)
     assert face.sd["AU12"] > 2 * measured(demo_frames[0]).sd["AU12"]
 
 
+def test_someone_who_arrives_in_a_large_mask_is_found(demo_frames):
+    face = measured(covered(demo_frames[0], [197, 234, 454, 58, 288, 136, 365, 152], (220, 190, 140)))
+    assert face.seen["AU12"] < 0.5 < face.seen["AU01"]
+
+
+def test_a_skull_on_a_shirt_is_no_face(data):
+    assert set(liveau.annotate(data / "clips" / "intel_sign_brother.mkv").face) == {0}
+
+
 def test_covered_eyes_are_unseen_while_the_smile_is_read(demo_frames):
     face = measured(covered(demo_frames[42], [54, 284, 151, 116, 345], (30, 30, 30)))
     assert max(face.seen[unit] for unit in EYE_UNITS) < 0.5 < min(face.seen[unit] for unit in MOUTH_UNITS)

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 TARGET = Path(__file__).parents[1] / "docs" / "images" / "demo.gif"
-FILTERS = "fps=8,scale=480:-1:flags=area,split[a][b];[a]palettegen=max_colors=48[p];[b][p]paletteuse=dither=none"
+FILTERS = "fps=6,scale=480:-1:flags=area,split[a][b];[a]palettegen=max_colors=160[p];[b][p]paletteuse=dither=none"
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

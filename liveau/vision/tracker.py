@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from liveau.outlines import OUTLINES_BY_PART
 from liveau.pictures import Picture
 from liveau.records import Landmarks, Singles
 from liveau.vision.adapter import Adapter
@@ -19,7 +20,9 @@ _SMALLEST_WINDOW = 20.0  # pixels
 # Offsets between windows: beyond the first the mesh looks again, and within the second two are on one face.
 _OFF_CENTRE, SAME_FACE = 0.1, 0.25
 _PART_OF_FACE = 0.6  # of a face's size
-_MOST_COVERED_NEWCOMER = 0.65  # patterns that fool the detectors mostly look like faces covered all over
+# Patterns that fool the detectors look like faces covered all over, or at least in both eyes and the mouth.
+_MOST_COVERED_NEWCOMER, _PLAIN_TO_SEE = 0.65, 0.2
+_EYES_AND_MOUTH = [*OUTLINES_BY_PART["eyes"], OUTLINES_BY_PART["lips"][0]]
 _LOOK_FOR_LOST = 1.0  # seconds
 # A point is hidden once it is more likely covered than not, and returns only when it is clearly free.
 _BECOMES_COVERED, _STAYS_COVERED = 0.5, 0.3
@@ -108,7 +111,7 @@ class Tracker:
             if _taken(window, sightings):
                 continue
             found = self._look(picture, window, None, settled=False)
-            if found and found.covered.mean() < _MOST_COVERED_NEWCOMER and not _taken(found.fit.window, sightings):
+            if found and _is_convincing(found.covered) and not _taken(found.fit.window, sightings):
                 sightings[:] = [known for known in sightings if not _is_part_of(known.fit.window, found.fit)]
                 if len(sightings) == self._max_faces:
                     self.crowded = True
@@ -125,6 +128,11 @@ class Tracker:
         if not (fit.confidence >= _LEAST_CONFIDENCE and side >= _SMALLEST_WINDOW and 0 < x < width and 0 < y < height):
             return None
         return Sighting(fit, window, *self._appearance.read(self._mesh), origin)
+
+
+def _is_convincing(covered: Singles) -> bool:
+    clearest = min(covered[part].mean() for part in _EYES_AND_MOUTH)
+    return bool(covered.mean() < _MOST_COVERED_NEWCOMER and clearest < _PLAIN_TO_SEE)
 
 
 def _taken(window: Window, sightings: list[Sighting]) -> bool:
