@@ -92,11 +92,12 @@ def _restore_alpha(image: Image, panel: Box) -> None:
 def _place_panel(image: Image, face: Face, taken: list[Box], *, alone: bool) -> _Panel | None:
     """Next to the face, covering no face or panel: all units if there is room, else the strongest, else none."""
     box, (picture_height, picture_width), count = face.landmarks.box, image.shape[:2], len(face.units)
-    row = max(int(min(max(1.3 * box.height / count, _SMALLEST_ROW), picture_height / (count + 1))), 1)
+    usual = max(int(min(max(1.3 * box.height / count, _SMALLEST_ROW), picture_height / (count + 1))), 1)
     strength = np.where(face.values[3] >= SEEN_THRESHOLD, face.values[0], -1)
     strongest = sorted(np.argsort(-strength, kind="stable")[:_SHORT_PANEL].tolist())
-    towering = not alone and row * count > 2 * box.height  # nobody could tell whose it is
-    for units in [strongest] if towering else [list(range(count)), strongest]:
+    towering = not alone and usual * count > 2 * box.height  # nobody could tell whose it is
+    smaller, every = max(usual * 2 // 3, min(usual, _SMALLEST_ROW)), list(range(count))
+    for units, row in [(strongest, usual)] if towering else [(every, usual), (every, smaller), (strongest, usual)]:
         width, height, gap = 8 * row, row * len(units) + row // 2, 0.1 * box.width
         middle, centre = box.y + (box.height - height) / 2, box.x + (box.width - width) / 2
         beside = [(box.x + box.width + gap, middle), (box.x - gap - width, middle)]
@@ -106,7 +107,7 @@ def _place_panel(image: Image, face: Face, taken: list[Box], *, alone: bool) -> 
             panel = _Panel(Box(left, top, width, height), row, units)
             if not any(_overlap(panel.box, other) for other in taken):
                 return panel
-    return _Panel(Box(0, 0, 8 * row, row * count + row // 2), row, list(range(count))) if alone else None
+    return _Panel(Box(0, 0, 8 * row, row * count + row // 2), row, every) if alone else None
 
 
 def _overlap(a: Box, b: Box) -> bool:

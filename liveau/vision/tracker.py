@@ -15,7 +15,7 @@ from liveau.vision.scene import Scene
 from liveau.vision.search import Search
 from liveau.vision.window import Window
 
-_LEAST_CONFIDENCE = 0.5
+_LEAST_CONFIDENCE, _SURE_OF_NEWCOMER = 0.5, 0.95
 _SMALLEST_WINDOW = 20.0  # pixels
 # Offsets between windows: beyond the first the mesh looks again, and within the second two are on one face.
 _OFF_CENTRE, SAME_FACE = 0.1, 0.25
@@ -111,7 +111,7 @@ class Tracker:
             if _taken(window, sightings):
                 continue
             found = self._look(picture, window, None, settled=False)
-            if found and _is_convincing(found.covered) and not _taken(found.fit.window, sightings):
+            if found and _is_convincing(found) and not _taken(found.fit.window, sightings):
                 sightings[:] = [known for known in sightings if not _is_part_of(known.fit.window, found.fit)]
                 if len(sightings) == self._max_faces:
                     self.crowded = True
@@ -130,9 +130,10 @@ class Tracker:
         return Sighting(fit, window, *self._appearance.read(self._mesh), origin)
 
 
-def _is_convincing(covered: Singles) -> bool:
+def _is_convincing(newcomer: Sighting) -> bool:
+    covered, sure = newcomer.covered, newcomer.fit.confidence >= _SURE_OF_NEWCOMER
     clearest = min(covered[part].mean() for part in _EYES_AND_MOUTH)
-    return bool(covered.mean() < _MOST_COVERED_NEWCOMER and clearest < _PLAIN_TO_SEE)
+    return bool(sure and covered.mean() < _MOST_COVERED_NEWCOMER and clearest < _PLAIN_TO_SEE)
 
 
 def _taken(window: Window, sightings: list[Sighting]) -> bool:

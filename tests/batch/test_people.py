@@ -80,6 +80,12 @@ def test_openface_tables_leave_the_person_in_the_summary(annotate, clip):
     assert set(pd.read_csv("out/summary.csv").person) == set(pd.read_csv("out/clip.events.csv").person) == {"Ann"}
 
 
+def test_a_neutral_photo_in_the_studys_folder_is_no_recording(clip, tmp_path, woman):
+    clip("study/talk.mp4"), write_photo(tmp_path / "study" / "rest.png", woman[0])
+    (tmp_path / "people.csv").write_text("source,person,neutral\ntalk.mp4,Ann,study/rest.png\n")
+    assert set(liveau.annotate(tmp_path / "study", people=tmp_path / "people.csv").person) == {"Ann"}
+
+
 def test_each_recording_gets_its_person_and_neutral_face(annotate, tmp_path, woman, man):
     for name, image in {"study/=a.png": woman[42], "study/b.png": man[0], "study/c.png": man[9]}.items():
         write_photo(tmp_path / name, image)

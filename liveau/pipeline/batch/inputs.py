@@ -1,5 +1,6 @@
 """What a user asks for becomes jobs."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,8 +32,12 @@ def make_jobs(request: Request, model: Model | StoredModel, *, absolute: bool = 
     people = read_people(request.people, paths, found.warnings.append) if request.people and paths else {}
     labels = "source", *["person"] * bool(request.people)
     texts = *labels, *["file"] * bool(request.options.fps)
-    jobs = []
+    # A neutral face that lies in a folder of inputs is no recording of the study, unless the table lists it as one.
+    resting = {os.path.realpath(path) for _, path in people.values() if path}
+    named, jobs = {*request.inputs, *people}, []
     for footage in found.footage:
+        if footage.path not in named and os.path.realpath(footage.path) in resting:
+            continue
         person, own = people.get(footage.path, Participant("", None))
         source, neutral = str(footage.path), own or request.neutral
         unlisted = (f"not listed in {request.people}",) if request.people and footage.path not in people else ()
