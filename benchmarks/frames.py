@@ -20,7 +20,8 @@ from liveau.vision.tracker import Tracker
 # Size, faces, what happens, and the least ratio that is aimed at.
 _SCENES = [
     ("480p", 1, "", 3.5), ("1080p", 1, "", 3), ("4K", 1, "", None), ("480p", 4, "", 3), ("1080p", 8, "", None),
-    ("480p", 0, "", None), ("480p", 1, "covered", None), ("480p", 1, "cuts", None),
+    ("480p", 1, "one thread", None), ("480p", 0, "", None),
+    ("480p", 1, "covered", None), ("480p", 1, "cuts", None),
 ]  # fmt: skip
 
 
@@ -44,9 +45,11 @@ def against_mediapipe(sitters: Sequence[Sitter], task: Path, seconds: int) -> No
     for size, faces, event, target in _SCENES:
         times, counts = defaultdict(list), defaultdict(list)
         for turn in range(len(sitters)):  # everyone sits in front once
-            analyzer = liveau.Analyzer(max_faces=max(faces, 4))
+            analyzer = liveau.Analyzer(max_faces=max(faces, 4), threads=1 if event == "one thread" else 2)
             analyzer.warm_up()
-            images = scene([*sitters[turn:], *sitters[:turn]], size, faces, **({event: True} if event else {}))
+            images = scene(
+                [*sitters[turn:], *sitters[:turn]], size, faces, covered=event == "covered", cuts=event == "cuts"
+            )
             with closing(Peer(task, max(faces, 1))) as peer:
                 both = {"ours": lambda *frame, a=analyzer: len(a.process(*frame).faces), "peer": peer.count_faces}
                 for totals, part in zip((times, counts), take_turns(both, images, seconds), strict=True):
@@ -64,8 +67,8 @@ def against_mediapipe(sitters: Sequence[Sitter], task: Path, seconds: int) -> No
 
 
 def against_the_network(sitters: Sequence[Sitter], seconds: int) -> None:
-    """The engine runs between the vision stage's frames, so its caches are as cold as in use."""
-    analyzer, random = liveau.Analyzer(), np.random.default_rng(0)
+    """On one thread. The engine runs between the vision stage's frames, so its caches are as cold as in use."""
+    analyzer, random = liveau.Analyzer(threads=1), np.random.default_rng(0)
     analyzer.warm_up()
     settings = Settings.load(None, "fused", None, 4)
     networks = [Network(GOOGLE_NETWORKS / f"mesh_{part}.onnx") for part in ("trunk", "heads")]

@@ -60,7 +60,8 @@ def write_video(path: Path, images: Iterable[Image], seconds: int, megabits: flo
     with av.open(str(short), "w") as container:
         stream = container.add_stream("libx264", RATE, {"preset": "veryfast", "b": f"{megabits}M", "g": str(2 * RATE)})
         for image in islice(images, min(seconds, 10) * RATE):
-            stream.height, stream.width = image.shape[:2]
+            if not stream.codec_context.is_open:
+                stream.height, stream.width = image.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
         container.mux(stream.encode())
     repeat_clip(short, path, seconds / 60)

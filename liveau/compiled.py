@@ -24,7 +24,7 @@ def exact_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, liberties: set[str]) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=liberties)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=liberties, no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # a read-only install without a home folder has nowhere to keep it
         compiled.enable_caching()
     return cast(Function, compiled)

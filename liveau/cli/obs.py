@@ -65,7 +65,7 @@ def obs(
 
     say_logs()
     cv2.setNumThreads(1)  # the other cores are OBS's
-    analyzer = Analyzer(model=model, method=method, neutral=neutral, max_faces=max_faces)
+    analyzer = Analyzer(model=model, method=method, neutral=neutral, max_faces=max_faces, threads=1)
     options = Options(source, overlay in ("full", "mesh"), overlay in ("full", "bars"), rate, wait)
     server = Server(host, port, os.environ.get(PASSWORD_VARIABLE))
     plugin = Plugin(server, analyzer, read_rules(rules, analyzer.units) if rules else [], options)

@@ -14,7 +14,7 @@ from liveau.records import Floats
 from liveau.sources.files import check_file, is_photo, read_photo
 from liveau.sources.video import Entry, Piece, VideoFile
 
-PIECE_FRAMES = 1000  # at least; a piece begins at a keyframe
+PIECE_FRAMES = 1000  # fewer towards the end, so that workers finish together; a piece begins at a keyframe
 LEAD_FRAMES = 15  # shared with the piece before, for the tracker to settle
 _MOST_REORDERED = 32  # places between a frame's stored and shown order; more is a jump in the timestamps
 _SEEK_EARLY = 1.0  # seconds
@@ -78,9 +78,10 @@ def _cut(times: Floats, entries: dict[int, Entry | None], start: float, end: flo
     first, last = np.searchsorted(times, [start, end]).tolist()
     ways_in = {first: max((frame for frame in entries if frame + LEAD_FRAMES <= first), default=0)}
     for frame in sorted(entries):
-        cut = frame + LEAD_FRAMES
+        cut, begun, shortest = frame + LEAD_FRAMES, next(reversed(ways_in)), PIECE_FRAMES // 4
+        length = min(max((last - begun) // 4, shortest), PIECE_FRAMES)
         # Frames with the same time stay in one piece.
-        if next(reversed(ways_in)) + PIECE_FRAMES <= cut <= last - PIECE_FRAMES // 4 and times[cut - 1] < times[cut]:
+        if begun + length <= cut <= last - shortest and times[cut - 1] < times[cut]:
             ways_in[cut] = frame
     bounds = [start, *(float(times[cut - 1] + times[cut]) / 2 for cut in list(ways_in)[1:]), end]
     pieces = []

@@ -16,23 +16,23 @@ _SAME_FACE_OVERLAP = 0.3
 
 
 class Detector:
-    def __init__(self, name: str, grids: list[tuple[int, int]], threshold: float) -> None:
+    def __init__(self, name: str, grids: list[tuple[int, int]], threshold: float, threads: int) -> None:
         """`grids` gives each layer of anchors as (cells per side, anchors per cell)."""
-        self._network = Network(GOOGLE_NETWORKS / f"{name}.onnx")
+        self._network = Network(GOOGLE_NETWORKS / f"{name}.onnx", threads)
         size = self._network.input.shape[-1]
         self._crop = np.zeros((size, size, 3), np.uint8)
         self._anchors = np.concatenate([_cell_centres(cells, size).repeat(count, 0) for cells, count in grids])
         self._least_logit = math.log(threshold / (1 - threshold))
 
     @classmethod
-    def short_range(cls) -> "Detector":
+    def short_range(cls, threads: int = 1) -> "Detector":
         """For faces wider than about a fifth of the view."""
-        return cls("detector_short_range", [(16, 2), (8, 6)], 0.5)
+        return cls("detector_short_range", [(16, 2), (8, 6)], 0.5, threads)
 
     @classmethod
-    def full_range(cls) -> "Detector":
+    def full_range(cls, threads: int = 1) -> "Detector":
         """For faces down to about a twentieth of the view."""
-        return cls("detector_full_range", [(48, 1)], 0.6)
+        return cls("detector_full_range", [(48, 1)], 0.6, threads)
 
     def detect(self, picture: Picture, view: Window) -> list[Window]:
         """The faces in an upright view, the surest first."""

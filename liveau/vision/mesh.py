@@ -32,8 +32,9 @@ class MeshFit(NamedTuple):
 class Mesh:
     """After `fit`, `crop`, `crop_points` and `feature_maps` describe that face until the next call."""
 
-    def __init__(self) -> None:
-        self._trunk, self._heads = (Network(GOOGLE_NETWORKS / f"mesh_{part}.onnx") for part in ("trunk", "heads"))
+    def __init__(self, threads: int = 1) -> None:
+        self._trunk = Network(GOOGLE_NETWORKS / "mesh_trunk.onnx", threads)
+        self._heads = Network(GOOGLE_NETWORKS / "mesh_heads.onnx")  # too small to repay waking another thread
         windows = json.loads(self._heads.metadata["windows"])
         self._levellers = np.array([[w["left_rotation_idx"], w["right_rotation_idx"]] for w in windows], np.int64)
         self._subsets = np.full((len(windows), max(len(w["subset_idxs"]) for w in windows)), -1, np.int64)

@@ -17,11 +17,14 @@ GOOGLE_NETWORKS = Path(__file__).with_name("networks")
 class Network:
     """Fill `input`, call `run`, read `outputs`. The next run overwrites them."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, threads: int = 1) -> None:
         if not path.exists():
             raise ModelError(f"the face network {path} is missing: install liveau with pip, which builds it")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the networks are too small to gain much from a second core
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry(
+            "session.force_spinning_stop", "1"
+        )  # or idle threads burn a core between frames
         self._session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._binding = self._session.io_binding()

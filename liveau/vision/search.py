@@ -29,18 +29,17 @@ _THUMBNAIL, _MOST_PASSES = 40, 3
 @dataclass(slots=True)
 class _Look:
     thumbnail: Image
-    found: list[Window]
     passes: int = 0
 
 
 class Search:
-    def __init__(self, thorough: bool = False) -> None:
-        self._near, self._far = Detector.short_range(), Detector.full_range()
+    def __init__(self, thorough: bool = False, threads: int = 1) -> None:
+        self._near, self._far = Detector.short_range(threads), Detector.full_range(threads)
         self._thorough = thorough
         self.reset()
 
     def reset(self) -> None:
-        self._last_look = -math.inf
+        self._last_look = self._last_check = -math.inf
         self._turn = self._swept = 0
         self._looks: dict[tuple[Detector, Window], _Look] = {}
 
@@ -53,7 +52,9 @@ class Search:
         usual, others = (self._far, whole), [*((self._far, tile) for tile in tiles), (self._near, whole)]
         looks = []
         waited = time - self._last_look
-        stirred = waited >= _SOONEST and scene.change_since_mark(followed) > _MUCH_CHANGE
+        stirred = waited >= _SOONEST and not 0 <= time - self._last_check < _SOONEST / 2
+        if stirred:
+            self._last_check, stirred = time, scene.change_since_mark(followed) > _MUCH_CHANGE
         if scene.cut:
             self._looks.clear()
             looks, just_lost = [others[-1], usual, *others[:-1]], ()
@@ -79,11 +80,17 @@ class Search:
         view.cut(picture, thumbnail, cv2.BORDER_CONSTANT, smooth=False)
         last = self._looks.get((detector, view))
         area = Box(view.x - view.side / 2, view.y - view.side / 2, view.side, view.side)
-        if last and last.passes < _MOST_PASSES and not changes(last.thumbnail, thumbnail, area, followed).any():
+        if last and last.passes < _MOST_PASSES and not changes(last.thumbnail, thumbnail, area, _busts(followed)).any():
             last.passes += 1
-        else:
-            last = self._looks[detector, view] = _Look(thumbnail, detector.detect(picture, view))
-        return last.found
+            return []
+        self._looks[detector, view] = _Look(thumbnail)
+        return detector.detect(picture, view)
+
+
+def _busts(faces: Sequence[Window]) -> list[Window]:
+    """Hair and shoulders move with their faces, and are no news."""
+    heads = [Window(x, y, 1.25 * side, 0.0) for x, y, side, _ in faces]
+    return heads + [Window(x, y + 1.3 * side, 2 * side, 0.0) for x, y, side, _ in faces]
 
 
 @lru_cache(maxsize=8)
