@@ -19,6 +19,8 @@ _SAME_PLACE_BONUS, _SAME_PLACE_SECONDS = 0.25, 2.0
 _FOLLOWED_BONUS, _PER_COVERED, _PER_CHANGE_OF_COVER, _PER_MOVEMENT = 0.04, 0.5, 3.0, 2.0
 _STAYING_LEAD = 0.3  # over other tracks that would match too
 _LEARNING_FRAMES = 50
+# Whoever comes out from behind a face is most likely the one who went behind it, though half hidden they look odd.
+_BEHIND, _BESIDE, _BEHIND_BONUS, _BEHIND_SECONDS = 0.9, 1.3, 0.5, 3.0
 
 
 @dataclass(slots=True, eq=False)
@@ -28,6 +30,7 @@ class Track:
     time: float
     descriptor: Singles  # a running mean
     experience: float = 0.0
+    behind: "Track | None" = None  # the face at which it was lost
 
     def likeness(self, sighting: "Sighting") -> float:
         return float(sighting.descriptor @ self.descriptor)
@@ -49,6 +52,7 @@ class Identities:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self._count = 0
+        self._present: list[Track] = []
 
     def assign(self, sightings: Sequence[Sighting], time: float, new_shot: bool) -> list[Track]:
         """One track per sighting, best matches first. Whoever matches nobody gets a new number."""
@@ -63,7 +67,11 @@ class Identities:
                 matched[sighting] = Track(self._count, sighting, time, sighting.descriptor)
                 self.tracks.append(matched[sighting])
                 self._count += 1
-        return [matched[sighting] for sighting in sightings]
+        for lost in (track for track in self._present if track not in matched.values()):
+            near = (track for seen, track in matched.items() if lost.last.fit.window.offset(seen.fit.window) < _BEHIND)
+            lost.behind = None if new_shot else next((track for track in near if track in self._present), None)
+        self._present = [matched[sighting] for sighting in sightings]
+        return self._present
 
 
 def remember(track: Track, sighting: Sighting, time: float) -> None:
@@ -73,7 +81,7 @@ def remember(track: Track, sighting: Sighting, time: float) -> None:
     descriptor = track.descriptor + np.float32(weight / track.experience) * (sighting.descriptor - track.descriptor)
     track.descriptor = descriptor / np.float32(math.sqrt(descriptor @ descriptor) or 1)
     sighting.origin = None  # or every track would hold on to all that came before it
-    track.last, track.time = sighting, time
+    track.last, track.time, track.behind = sighting, time, None
 
 
 def _score(track: Track, sighting: Sighting, time: float, new_shot: bool) -> float:
@@ -87,7 +95,10 @@ def _score(track: Track, sighting: Sighting, time: float, new_shot: bool) -> flo
         return score + _STAYING_LEAD * (score >= SAME_PERSON)
     if new_shot:  # a place in one shot says nothing about the next
         return track.likeness(sighting)
-    return _return_score(track.likeness(sighting), time - track.time, track.last.fit.window, sighting.fit.window)
+    absence, window = time - track.time, sighting.fit.window
+    front = track.behind if sighting.origin is None and abs(absence) < _BEHIND_SECONDS else None
+    emerges = front is not None and front.last.fit.window.offset(window) < _BESIDE
+    return _return_score(track.likeness(sighting), absence, track.last.fit.window, window) + _BEHIND_BONUS * emerges
 
 
 def _return_score(likeness: float, absence: float, left: Window, came: Window) -> float:
