@@ -29,4 +29,4 @@ def announce_compilation() -> None:
     from liveau.engine.model import is_compiled
 
     if not is_compiled():
-        say("Compiling for this machine. This happens once, and takes about 15 seconds.")
+        say("Compiling for this machine. This happens once, and takes about 20 seconds.")

@@ -13,6 +13,7 @@ from liveau.pictures import Picture, Planes
 from liveau.records import Floats, Image
 
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+_LARGE_BLOCK = 30 << 20  # bytes; beyond 32 MB it would not count
 _PLANAR = {f"yuv{kind}{sampling}p" for kind in ("", "j") for sampling in (420, 422, 444)}
 # Red's and blue's shares in luma, by FFmpeg's AVColorSpace: BT.709, unspecified, and the two names of BT.601.
 _LUMA_SHARES = {1: (0.2126, 0.0722), **dict.fromkeys((2, 5, 6), (0.299, 0.114))}
@@ -23,6 +24,9 @@ class Converter:
 
     def __init__(self, stream: av.VideoStream, threads: int) -> None:
         self._aspect, self._threads, self._reformatter = stream.sample_aspect_ratio or 1, threads, VideoReformatter()
+        # glibc keeps freed memory only up to twice the largest block that it has freed. Without a large one, it
+        # hands each picture's pages back to the system, and faulting them in again costs as much as a face.
+        np.empty(_LARGE_BLOCK, np.uint8)
 
     def width_of(self, frame: av.VideoFrame) -> int:
         return max(round(frame.width * self._aspect), 1)
