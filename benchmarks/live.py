@@ -102,7 +102,7 @@ def measure_memory(cameras, minutes):
     with (
         running(*mosquitto, port=port) as broker,
         camera_run(cameras, FULL_SPEED, *outputs) as process,
-        connect(process.results, proxy=None, max_queue=1, close_timeout=0),
+        connect(process.results, proxy=None, max_queue=1, close_timeout=0, ping_interval=None),
     ):
         broker.kill()
         print(f"\n{'minutes':>7} {'fps':>5} {'resident MB':>12}")

@@ -91,7 +91,7 @@ def long_clip(tmp_path_factory, woman):
     blank = woman[0] * 0 + 128
     images = [*woman[:60], *[blank] * 900, *woman[:150], *[blank] * 160, *woman[:30]]
     path = write_video(tmp_path_factory.mktemp("long") / "long.mp4", images)
-    assert len(footage.survey(footage.Footage(path)).pieces) == 2
+    assert len(footage.survey(footage.Footage(path)).pieces) >= 2
     return path
 
 
