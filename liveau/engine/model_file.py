@@ -1,6 +1,5 @@
 """Models on disk."""
 
-import hashlib
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -8,6 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from liveau.assets import MODELS
 from liveau.choices import METHODS
 from liveau.engine import cor, region, shape, tree
 from liveau.engine.archive import LANDMARK_SCHEME, check_array, check_replaceable, open_archive, write_archive
@@ -16,9 +16,10 @@ from liveau.engine.model import Fusion, Inputs, Model
 from liveau.engine.paper_features import POINT_SHAPES, Block, PaperTransform
 from liveau.engine.points import MESH_66, Components, Coordinates
 from liveau.engine.texture import Patterns
+from liveau.files import sha256_of
 from liveau.units import LEVEL_COUNT
 
-PRETRAINED = Path(__file__).parents[1] / "models" / "pretrained.liveau"
+PRETRAINED = MODELS / "pretrained.liveau"
 _KIND, _VERSION = "model", 1
 _BLOCKS: dict[str, type[Block]] = {"components": Components, "coordinates": Coordinates, "patterns": Patterns}
 
@@ -58,7 +59,7 @@ def load_model(path: str | PathLike[str] | None = None) -> Model:
             _part(tree.TreeParameters, "tree", arrays),
             _part(Fusion, "fusion", arrays),
             dict(header["about"]),
-            hashlib.sha256(file.read_bytes()).hexdigest(),
+            sha256_of(file),
             _part(Inputs, "inputs", arrays) if header.get("inputs") else None,
         )
         _validate(model)

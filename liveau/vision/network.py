@@ -22,9 +22,8 @@ class Network:
             raise ModelError(f"the face network {path} is missing: install liveau with pip, which builds it")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.add_session_config_entry(
-            "session.force_spinning_stop", "1"
-        )  # or idle threads burn a core between frames
+        # Idle threads would otherwise burn a core between frames.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._binding = self._session.io_binding()

@@ -52,9 +52,7 @@ class Search:
         usual, others = (self._far, whole), [*((self._far, tile) for tile in tiles), (self._near, whole)]
         looks = []
         waited = time - self._last_look
-        stirred = waited >= _SOONEST and not 0 <= time - self._last_check < _SOONEST / 2
-        if stirred:
-            self._last_check, stirred = time, scene.change_since_mark(followed) > _MUCH_CHANGE
+        stirred = waited >= _SOONEST and self._is_stirred(time, scene, followed)
         if scene.cut:
             self._looks.clear()
             looks, just_lost = [others[-1], usual, *others[:-1]], ()
@@ -74,6 +72,12 @@ class Search:
         found = [self._near.detect(picture, view) for view in around]
         found += [self._look(picture, *look, followed) for look in dict.fromkeys(looks)]
         return [window for windows in found for window in windows]
+
+    def _is_stirred(self, time: float, scene: Scene, followed: Sequence[Window]) -> bool:
+        if 0 <= time - self._last_check < _SOONEST / 2:
+            return False
+        self._last_check = time
+        return scene.change_since_mark(followed) > _MUCH_CHANGE
 
     def _look(self, picture: Picture, detector: Detector, view: Window, followed: Sequence[Window]) -> list[Window]:
         thumbnail = np.empty((_THUMBNAIL, _THUMBNAIL, 3), np.uint8)

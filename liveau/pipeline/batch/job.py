@@ -14,7 +14,7 @@ from liveau.engine.features import Neutral
 from liveau.engine.model import Model
 from liveau.engine.model_file import load_model
 from liveau.errors import ModelError
-from liveau.files import state_of
+from liveau.files import sha256_of, state_of
 from liveau.pipeline.settings import Settings
 from liveau.sinks.formats import Format
 from liveau.sources.footage import Footage
@@ -71,7 +71,7 @@ def _load(stored: StoredModel) -> Model:
 
 @lru_cache(maxsize=2)
 def _digest(path: Path, state: tuple[int, int]) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return sha256_of(path)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """The record beside a table: how it was made, and which files are liveau's to replace."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterable, Mapping
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from liveau.errors import OutputError
-from liveau.files import state_of, writing, written_whole
+from liveau.files import sha256_of, state_of, writing, written_whole
 from liveau.sinks.outcome import Outcome
 
 RECORD_SUFFIX = ".liveau.json"
@@ -94,7 +93,7 @@ class Record:
         with writing(self.path):
             for path, (made, key) in files.items():
                 before = self._hash(path) if self._name(path) in self._stamps else ""
-                self._stamps[self._name(path)] = Stamp(_sha256(made), *state_of(made), key, before)
+                self._stamps[self._name(path)] = Stamp(sha256_of(made), *state_of(made), key, before)
         self._save()
         for path, (made, _) in files.items():
             with written_whole(path) as partial:
@@ -120,10 +119,5 @@ class Record:
             return stamp.sha256
         if path not in self._hashes:
             with writing(path):
-                self._hashes[path] = _sha256(path) if path.is_file() else "missing"
+                self._hashes[path] = sha256_of(path) if path.is_file() else "missing"
         return self._hashes[path]
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

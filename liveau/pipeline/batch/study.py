@@ -86,7 +86,8 @@ class Study:
 
     def outdated(self) -> list[Path]:
         """After `run`: what an earlier run wrote from other rows, and this one was not asked to write again."""
-        renewed = [each for each in self._deliveries if each.table in self.tables and self.skipped < len(self.jobs)]
+        written = set(self.tables if self.skipped < len(self.jobs) else ())
+        renewed = [delivery for delivery in self._deliveries if delivery.table in written]
         overview = Record(self.overview.base).files().keys() & set(self.overview.unasked) if renewed else ()
         return [*(path for delivery in renewed for path in delivery.outdated()), *sorted(overview)]
 

@@ -13,7 +13,7 @@ import numpy as np
 from liveau import __version__
 from liveau.choices import MOST_FACES
 from liveau.engine.texture import TEXTURE_SHAPE, Textures
-from liveau.files import state_of, written_whole
+from liveau.files import sha256_of, state_of, written_whole
 from liveau.pipeline.batch.tracking import fresh_tracker
 from liveau.pipeline.textures import add_textures
 from liveau.records import POINT_COUNT, Flags, Floats, Integers, Landmarks, Singles
@@ -105,4 +105,4 @@ def _coded_person(faces: list[tuple[int, Landmarks]], looks: dict[int, Singles])
 
 @cache
 def _appearance_digest() -> str:
-    return hashlib.sha256(PRETRAINED_APPEARANCE.read_bytes()).hexdigest()
+    return sha256_of(PRETRAINED_APPEARANCE)

@@ -1,6 +1,5 @@
 """A model's card for the terminal: what it reads, what it has learned, and how it was made."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -16,6 +15,7 @@ from liveau.engine.model_file import PRETRAINED
 from liveau.engine.paper_features import PaperTransform
 from liveau.engine.points import Components, Coordinates
 from liveau.engine.texture import Patterns
+from liveau.files import sha256_of
 from liveau.training.figures.facts import inputs_of, prior, strongest_first
 from liveau.training.tree import roots_of, unconnected_labels
 from liveau.units import DESCRIPTIONS
@@ -28,7 +28,7 @@ _MOST_TIES = 2
 def model_card(model: Model) -> RenderableType:
     """The pretrained model's written card comes first. The rest is read from the model itself."""
     parts: list[RenderableType] = []
-    if model.digest == hashlib.sha256(PRETRAINED.read_bytes()).hexdigest() and PRETRAINED_CARD.exists():
+    if model.digest == sha256_of(PRETRAINED) and PRETRAINED_CARD.exists():
         parts += [Markdown(PRETRAINED_CARD.read_text("utf-8")), ""]
     parts += [_listed(_contents(model)), ""]
     if model.about:
