@@ -7,11 +7,12 @@ from scipy.optimize import approx_fprime
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from liveau.engine.cor import CorParameters, infer
+from liveau.engine.tree.messages import UNCODED
 from liveau.training.cor import fit_cor
-from liveau.training.cor.evidence import Evidence
+from liveau.training.cor.features import StandardFeatures
 from liveau.training.cor.graph import label_correlations, lasso_graph
 from liveau.training.cor.likelihood import Marginal, Unit, composite_loss, unit_loss
-from liveau.training.cor.terms import UNCODED, dependence_terms, level_terms
+from liveau.training.cor.terms import dependence_terms, level_terms
 from tests.references import cor as reference
 
 CHAIN = [(0, 1), (1, 2), (2, 3)]
@@ -37,8 +38,8 @@ def incomplete_problem():
     features[0] = np.nan
     labels[random.random(labels.shape) < 0.2] = UNCODED
     variances = random.random(features.shape)
-    evidence = Evidence(features, variances)
-    units = [Unit(evidence, np.array(column, np.int64), 0.7) for column in labels.T[:3]]
+    standard = StandardFeatures(features, variances)
+    units = [Unit(standard, np.array(column, np.int64), 0.7) for column in labels.T[:3]]
     return features, variances, units, random.normal(0, 0.7, (3, 10))
 
 
@@ -60,11 +61,11 @@ def test_gradients_match_finite_differences(raw_theta, stretch):
 
 def test_training_integrates_features_out_as_inference_does():
     features, variances, units, vectors = incomplete_problem()
-    evidence, scale = units[0].evidence, units[0].evidence.feature_scale
+    standard, scale = units[0].standard, units[0].standard.feature_scale
     weights, thresholds = units[0].split(vectors[0])
-    precision = evidence.precision / np.outer(scale, scale)
+    precision = standard.precision / np.outer(scale, scale)
     model = CorParameters(
-        (weights / scale)[:, None], thresholds[None], None, None, 1.0, evidence.feature_mean, precision
+        (weights / scale)[:, None], thresholds[None], None, None, 1.0, standard.feature_mean, precision
     )
     rows = zip(features, variances, units[0].labels, strict=True)
     expected = sum(np.log(reference.marginals(model, x, v)[0, label]) for x, v, label in rows if label != UNCODED)

@@ -26,7 +26,8 @@ from liveau.engine.texture import REFERENCE_SHAPE, TEXTURE_SHAPE, Patterns
 from liveau.engine.tree import TreeParameters
 from liveau.training.figures import card, copulas, facts, structure
 from liveau.training.figures.anatomy import anatomy_of
-from liveau.training.figures.faces import faces_figure, generated_features, parse_expression
+from liveau.training.figures.expressions import parse_expression
+from liveau.training.figures.faces import faces_figure, generated_features
 from liveau.training.figures.gallery import NAMES
 from liveau.training.figures.page import BLUE, RED
 from liveau.training.tree import fit_tree

@@ -3,10 +3,10 @@ from typing import Annotated, cast
 
 import typer
 
-from liveau.cli import train as shared
+from liveau.cli import data_options as shared
 from liveau.cli.messages import say
 from liveau.cli.options import ModelOption
-from liveau.training.choices import METHOD_NAMES, FeatureKind, MethodName, ProtocolName
+from liveau.training.choices import METHOD_NAMES, STRUCTURE_ROWS, WHOLE_MODELS, FeatureKind, MethodName, ProtocolName
 
 
 def evaluate(
@@ -26,7 +26,7 @@ def evaluate(
         str | None, typer.Option(metavar="10,50", help="Also test with these percentages spoiled, then missing.")
     ] = None,
     rows: Annotated[int | None, typer.Option(min=10, help="Train each fold on at most this many frames.")] = None,
-    structure_rows: shared.StructureRowsOption = 4000,
+    structure_rows: shared.StructureRowsOption = STRUCTURE_ROWS,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write every score to a CSV table.")
     ] = None,
@@ -43,7 +43,7 @@ def evaluate(
     if model and protocol:
         raise typer.BadParameter("a protocol trains its own models: leave it out", param_hint="--model")
     names, percents = _methods(methods) if methods else None, None if noise is None else _percents(noise)
-    if protocol and {"fused", "pretrained", "adapted"} & set(names or ()):
+    if protocol and WHOLE_MODELS & set(names or ()):
         raise typer.BadParameter("fused, pretrained and adapted are in neither paper", param_hint="--protocol")
     with shared.opened_data(data, landmarks, cache, first_frame, fps, jobs) as source:
         from liveau.engine.model_file import load_model

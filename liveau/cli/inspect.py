@@ -9,7 +9,7 @@ from liveau.errors import InputError
 
 if TYPE_CHECKING:
     from liveau.engine.model import Model
-    from liveau.training.figures.faces import Expression
+    from liveau.training.figures.expressions import Expression
 
 _FACE_HELP = "Generate this face, such as AU06=3,AU12=5 or 6C+12E. Repeat for more. [default: each AU at its highest]"
 
@@ -35,7 +35,7 @@ def inspect(
 
     from liveau.engine.model_file import load_model
     from liveau.training.figures.card import model_card
-    from liveau.training.figures.faces import parse_expression
+    from liveau.training.figures.expressions import parse_expression
 
     model = load_model(model_file)
     try:

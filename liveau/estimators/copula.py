@@ -7,7 +7,8 @@ import numpy as np
 from liveau.engine import cor
 from liveau.estimators.ordinal import OrdinalRegressor, seed_from
 from liveau.records import Floats, Integers
-from liveau.training.cor.fitting import PENALTIES, Variant, fit_cor
+from liveau.training.choices import CorVariant
+from liveau.training.cor.fitting import PENALTIES, fit_cor
 
 
 class CopulaOrdinalRegressor(OrdinalRegressor):
@@ -44,7 +45,7 @@ class CopulaOrdinalRegressor(OrdinalRegressor):
 
     def __init__(
         self,
-        variant: Variant = "lit",
+        variant: CorVariant = "lit",
         *,
         penalty: float | Sequence[float] = PENALTIES,
         gamma: float | None = None,

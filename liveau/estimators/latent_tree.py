@@ -11,7 +11,8 @@ from liveau.engine import tree
 from liveau.engine.tree.parameters import MIN_PROBABILITY
 from liveau.estimators.ordinal import OrdinalRegressor, seed_from
 from liveau.records import Floats, Integers
-from liveau.training.tree import fit_tree, unconnected_labels
+from liveau.training.choices import STRUCTURE_ROWS
+from liveau.training.tree.fitting import MIN_GAIN, MIN_VARIANCE, STATE_COUNT, fit_tree, unconnected_labels
 
 _BATCH_ROWS = 4096  # the posteriors of all hidden nodes are many times the size of the features
 
@@ -52,11 +53,11 @@ class LatentTreeRegressor(OrdinalRegressor):
 
     def __init__(
         self,
-        state_count: int = 10,
+        state_count: int = STATE_COUNT,
         *,
-        min_variance: float = 0.04,
-        structure_rows: int = 4000,
-        min_gain: float = 0.01,
+        min_variance: float = MIN_VARIANCE,
+        structure_rows: int = STRUCTURE_ROWS,
+        min_gain: float = MIN_GAIN,
         sibling_tolerance: float = 0.1,
         tolerance: float = 1e-3,
         max_steps: int = 50,

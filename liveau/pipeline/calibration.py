@@ -10,6 +10,7 @@ from liveau.choices import MOST_FACES
 from liveau.engine.profile import Profile, load_profile
 from liveau.errors import InputError
 from liveau.pictures import RawFrame
+from liveau.pipeline.prominence import Prominence
 from liveau.records import Frame, Landmarks
 from liveau.sources.files import check_file, read_raw_frames
 from liveau.vision.tracker import Tracker
@@ -17,7 +18,6 @@ from liveau.vision.tracker import Tracker
 PROFILE_SUFFIX = ".neutral"
 _MOST_FRAMES = 128
 LEAST_VISIBLE = 0.6  # of the landmarks
-_CLEAR_LEAD = 2.0  # in area and time on screen, of the subject over anyone else
 
 
 def landmarker_of(task: Path | None) -> str:
@@ -33,13 +33,12 @@ def read_neutral(path: Path, task: Path | None = None) -> Profile:
 
 def calibrate(frames: Iterable[Frame | RawFrame], name: str, task: Path | None = None) -> Profile:
     """The subject's landmarks in evenly spread frames. `name` is the source, for messages."""
-    tracker = Tracker(MOST_FACES, task=task)
+    tracker, prominence = Tracker(MOST_FACES, task=task), Prominence()
     kept: dict[int, list[Landmarks]] = {}
     counts: dict[int, int] = {}
-    presence: dict[int, float] = {}
     for picture, _, time in frames:
         for face in tracker.update(picture, time):
-            presence[face.track] = presence.get(face.track, 0) + face.box.width * face.box.height
+            prominence.add(face)
             if face.visible.mean() < LEAST_VISIBLE:
                 continue
             faces, count = kept.setdefault(face.track, []), counts.get(face.track, 0)
@@ -48,10 +47,10 @@ def calibrate(frames: Iterable[Frame | RawFrame], name: str, task: Path | None =
                 if len(faces) == _MOST_FRAMES:
                     del faces[1::2]
                 faces.append(face)
-    if not presence:
+    if not (ranked := prominence.ranked()):
         raise InputError(f"{name} shows no face to take as neutral")
-    subject, *others = sorted(presence, key=presence.__getitem__, reverse=True)
-    if others and presence[subject] < _CLEAR_LEAD * presence[others[0]]:
+    subject = ranked[0]
+    if not prominence.stands_out([subject]):
         raise InputError(f"{name} shows several people: a neutral face needs a photo or clip of one")
     if subject not in kept:
         raise InputError(f"the face in {name} is too covered or turned away to take as neutral")

@@ -10,11 +10,11 @@ from liveau.engine.features import Evidence
 from liveau.engine.model import Model
 from liveau.engine.points import condition
 from liveau.engine.tree import TreeParameters, posteriors
+from liveau.engine.tree.inference import encode_labels
 from liveau.records import Floats
-from liveau.training.cor import evidence as cor_evidence
+from liveau.training.cor.features import StandardFeatures
 from liveau.training.cor.likelihood import SMALLEST_GAP, Marginal, Unit, unit_loss
 from liveau.training.cor.minimise import minimise
-from liveau.training.cor.terms import UNCODED
 from liveau.training.heads import columns_of
 
 # How many frames' worth of weight the prior has. Of equally good ones, the first wins.
@@ -37,7 +37,7 @@ def _adapt_marginals(cor: CorParameters, evidence: Evidence, labels: Floats, str
     """
     feature_count, threshold_count = len(cor.weights), cor.thresholds.shape[1]
     offsets, _ = condition(evidence.features - cor.feature_mean, cor.feature_precision, cor.weights[:, :0])
-    data = cor_evidence.Evidence(offsets, np.where(np.isnan(evidence.features), 0, evidence.variances))
+    data = StandardFeatures(offsets, np.where(np.isnan(evidence.features), 0, evidence.variances))
     # The likelihood works on features standardised over these rows. This takes its vectors to the model's terms.
     to_model = block_diag(np.diag(1 / data.feature_scale), np.eye(threshold_count))
     to_model[feature_count, :feature_count] = data.feature_mean / data.feature_scale
@@ -45,7 +45,7 @@ def _adapt_marginals(cor: CorParameters, evidence: Evidence, labels: Floats, str
 
     weights, thresholds = cor.weights.copy(), cor.thresholds.copy()
     for column in np.flatnonzero(~np.isnan(labels).all(0)):
-        unit = Unit(data, np.nan_to_num(labels[:, column], nan=UNCODED).astype(np.int64), 0.0)
+        unit = Unit(data, encode_labels(labels[:, column], threshold_count + 1), 0.0)
         gaps = np.log((np.diff(thresholds[column]) - SMALLEST_GAP).clip(SMALLEST_GAP))
         start = np.linalg.solve(to_model, np.concatenate([weights[:, column], thresholds[column, :1], gaps]))
         weights[:, column], thresholds[column] = unit.split(to_model @ _posterior_mode(unit, start, prior))

@@ -13,3 +13,12 @@ MethodName = Literal[
     "mlr", "svm", "svr", "blt", "pretrained", "adapted",
 ]  # fmt: skip
 METHOD_NAMES: tuple[MethodName, ...] = get_args(MethodName)
+# Those that give a whole liveau model, as against one of the papers' methods.
+WHOLE_MODELS = frozenset[MethodName]({"fused", "pretrained", "adapted"})
+
+STRUCTURE_ROWS = 4000  # the LT paper's accuracy levels off here
+
+
+def usual_features(own_landmarks: bool) -> FeatureKind:
+    """The learned features need the tracker's landmarks."""
+    return "papers" if own_landmarks else "learned"

@@ -23,9 +23,9 @@ _LEAST_SD_SCALE = 0.05
 
 
 class HeadOptions(NamedTuple):
-    cor: CorVariant = "lit"
-    penalty: float = 10.0
-    tree: TreeOptions = TreeOptions()
+    cor: CorVariant
+    penalty: float
+    tree: TreeOptions
 
 
 def columns_of(evidence: Evidence, columns: Integers) -> Evidence:

@@ -1,6 +1,6 @@
 """What `liveau train` and `liveau evaluate` do, from a path to a result."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import FeatureTransform
 from liveau.engine.model import Model
 from liveau.errors import InputError, ModelError
-from liveau.training.choices import FeatureKind, MethodName, ProtocolName
+from liveau.training.choices import FeatureKind, MethodName, ProtocolName, usual_features
 from liveau.training.data.dataset import DataSet
 from liveau.training.data.loading import Landmarking, load_rows
 from liveau.training.data.opening import open_dataset
@@ -32,7 +32,7 @@ class Data:
     """A data set's path, and how to read it. `first_frame` and `rate` are for label tables."""
 
     path: Path
-    landmarking: Landmarking = field(default_factory=Landmarking)
+    landmarking: Landmarking
     first_frame: int = 0
     rate: float | None = None
 
@@ -76,7 +76,7 @@ def evaluate_model(data: Data, model: Model, reporter: Reporter) -> Evaluation:
 def compare_methods(data: Data, comparison: Comparison, plan: Plan, reporter: Reporter) -> Evaluation:
     """`plan` gives the base model and the seed."""
     protocol, dataset = PROTOCOLS[comparison.protocol] if comparison.protocol else None, data.open(reporter)
-    usual: FeatureKind = protocol.features if protocol else "papers" if data.landmarking.own else "learned"
+    usual = protocol.features if protocol else usual_features(data.landmarking.own)
     plan = replace(plan, features=comparison.features or usual)
     methods = comparison.methods or (protocol.methods if protocol else ("fused",))
     needs_base = bool({"pretrained", "adapted"} & set(methods))

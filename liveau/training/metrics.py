@@ -54,12 +54,6 @@ def pearson(truth: Floats, estimate: Floats) -> Floats:
     return pearson_of(moments(truth, estimate))
 
 
-def mean_of_known(values: Floats, axis: int) -> Floats:
-    """Like `nanmean`, without its warning where all is NaN."""
-    count = (~np.isnan(values)).sum(axis)
-    return np.asarray(np.nansum(values, axis) / np.where(count > 0, count, np.nan))
-
-
 def paired_p(first: Floats, second: Floats) -> float:
     """The two-sided p-value of Student's paired t-test, over the pairs without NaN. NaN for fewer than two."""
     gaps = (first - second)[~np.isnan(first - second)]

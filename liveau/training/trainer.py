@@ -12,7 +12,7 @@ from liveau.engine.model import Model
 from liveau.errors import InputError
 from liveau.records import Flags, Floats, Integers
 from liveau.training.adaptation import STRENGTHS, adapt
-from liveau.training.choices import CorVariant, FeatureKind, TreeVariant
+from liveau.training.choices import STRUCTURE_ROWS, CorVariant, FeatureKind, TreeVariant
 from liveau.training.data.rows import Rows
 from liveau.training.featuring import Features, fit_paper_features
 from liveau.training.heads import HeadOptions, columns_of, fit_fusion, fit_heads
@@ -39,7 +39,7 @@ class Plan:
     tree: TreeVariant = "all"
     penalty: float | None = None
     state_count: int | None = None
-    structure_rows: int = TreeOptions().structure_rows
+    structure_rows: int = STRUCTURE_ROWS
     seed: int = 0
 
     def fit_features(self, rows: Rows) -> Features:

@@ -9,11 +9,11 @@ from liveau.engine.tree import TreeParameters
 from liveau.engine.tree.inference import encode_labels, node_posteriors
 from liveau.engine.tree.parameters import ROOT, gaussian_log_peaks
 from liveau.records import Floats, Integers
-from liveau.training.choices import TreeVariant
-from liveau.training.metrics import mean_of_known
-from liveau.training.tree import fit_tree
+from liveau.training.choices import STRUCTURE_ROWS, TreeVariant
+from liveau.training.missing import centre_and_spread
 from liveau.training.tree.edits import Branch, side_by_side
 from liveau.training.tree.em import run_em
+from liveau.training.tree.fitting import MIN_GAIN, MIN_VARIANCE, STATE_COUNT, fit_tree, unstandardised
 
 _RESTARTS = 3
 
@@ -22,9 +22,9 @@ class TreeOptions(NamedTuple):
     """All but `variant` are `fit_tree`'s."""
 
     variant: TreeVariant = "all"
-    state_count: int = 10
-    min_gain: float = 0.01
-    structure_rows: int = 4000
+    state_count: int = STATE_COUNT
+    min_gain: float = MIN_GAIN
+    structure_rows: int = STRUCTURE_ROWS
 
 
 def fit_forest(
@@ -47,9 +47,7 @@ def fit_forest(
 
 def _fit_single(features: Floats, labels: Floats, state_count: int, level_count: int, seed: int) -> TreeParameters:
     """One hidden node over every leaf: the likeliest of a few runs of EM."""
-    centre = np.nan_to_num(mean_of_known(features, 0))
-    spread = np.sqrt(mean_of_known((features - centre) ** 2, 0))
-    spread = np.where(spread > 1e-9, spread, 1.0)
+    centre, spread = centre_and_spread(features)
     standard, codes = np.ascontiguousarray((features - centre) / spread), encode_labels(labels, level_count)
     random, runs = np.random.default_rng(seed), []
     for _ in range(_RESTARTS):
@@ -65,8 +63,6 @@ def _fit_single(features: Floats, labels: Floats, state_count: int, level_count:
             label_parents=np.zeros(codes.shape[1], np.int64),
             label_tables=np.full((codes.shape[1], state_count, level_count), 1 / level_count),
         )
-        runs.append(run_em(start, standard, codes, min_variance=0.04, tolerance=0.01, max_steps=50))
+        runs.append(run_em(start, standard, codes, min_variance=MIN_VARIANCE, tolerance=0.01, max_steps=50))
     tree = max(runs, key=lambda run: node_posteriors(run, standard, codes, 0)[1].sum())
-    precisions = tree.precisions / spread[:, None] ** 2
-    means = centre[:, None] + spread[:, None] * tree.means
-    return tree._replace(means=means, precisions=precisions, log_peaks=gaussian_log_peaks(precisions))
+    return unstandardised(tree, centre, spread)

@@ -9,7 +9,7 @@ from liveau.engine import cor, tree
 from liveau.engine.features import Evidence
 from liveau.records import Flags, Floats
 from liveau.training.heads import fit_calibrated_cor
-from liveau.training.metrics import mean_of_known
+from liveau.training.missing import mean_of_known
 from liveau.training.tree_variants import TreeOptions, fit_forest
 from liveau.units import LEVEL_COUNT
 

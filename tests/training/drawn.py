@@ -39,7 +39,7 @@ def drawn_rows(subjects=4, frames=60, seed=0):
     points, labels = map(np.concatenate, zip(*(perform(random, frames) for _ in range(subjects)), strict=True))
     people, count = np.repeat(np.arange(subjects), frames), subjects * frames
     arrays = people, labels, points, np.ones((count, 66), bool), np.empty((count, 0, 0), np.uint8)
-    return Rows(("AU01", "AU12", "AU26"), tuple("ABCDEFGH"), "aam-66", *arrays, Evidence(*np.empty((3, count, 0))))
+    return Rows(("AU01", "AU12", "AU26"), "aam-66", *arrays, Evidence(*np.empty((3, count, 0))))
 
 
 def write(path, content):

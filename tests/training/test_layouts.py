@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from liveau import InputError
+from liveau.records import Box, Landmarks
 from liveau.training.data import tracks
 from liveau.training.data.loading import Landmarking, load_rows
 from liveau.training.data.opening import open_dataset
@@ -40,7 +41,7 @@ def test_disfa_landmarks_meet_their_labels_however_they_are_numbered(tmp_path, l
     frames = [*range(6), *range(6), 0, 1, 3, 4, 5]
     np.testing.assert_array_equal(rows.points, POINTS[frames])
     np.testing.assert_array_equal(rows.labels, drawn.disfa_levels(LEVELS)[frames])
-    assert (rows.scheme, rows.subject_names) == ("aam-66", ("SN001", "SN002", "SN031"))
+    assert (rows.scheme, rows.subjects.tolist()) == ("aam-66", [0] * 6 + [1] * 6 + [2] * 5)
     assert listener.warnings == ["coded frames without a face are left out: SN031 (1 of 6)"]
 
 
@@ -128,6 +129,13 @@ def test_photos_and_folders_of_frames_with_the_labels_on_the_largest_face(tmp_pa
 
     assert rows.labels.ravel().tolist() == [4, 1]
     assert rows.points[0, :, 0].min() > faces[0].shape[1]
+
+
+@pytest.mark.parametrize(("stay", "contested"), [(8, False), (9, True)])
+def test_someone_who_comes_back_is_weighed_whole_against_a_bystander(stay, contested):
+    shown = {0: range(10), 1: range(20, 26), 2: range(stay)}
+    faces = [(frame, Landmarks(n, 1.0, Box(0, 0, 9, 9), None, None, None, True)) for n in shown for frame in shown[n]]
+    assert tracks.coded_person(faces, dict(enumerate(np.eye(2)[[0, 0, 1]]))) == ({0, 1}, contested)
 
 
 def test_a_folder_of_something_else_is_refused(tmp_path, load):

@@ -10,8 +10,9 @@ SKIN, MOUTH, EYE_SOCKET, GUMS, TEETH, EYEBALL = range(6)
 _PART_ENDS = [11248, 13294, 14062, 17039, 21451]
 _Y_DOWN = np.array([1, -1, 1], np.float32)
 
-# The mesh points that match the 68 Multi-PIE landmarks: jaw, brows, nose, eyes, outer and inner lips.
-MESH_68 = np.array([
+# The mesh points that the rig's 68 landmarks are fitted to: jaw, brows, nose, eyes, outer and inner lips.
+# Some differ from `liveau.landmarks68`, and a change here changes every rendered face.
+RIG_MARKS = np.array([
     127, 234, 93, 58, 172, 136, 149, 148, 152, 377, 378, 365, 397, 288, 323, 454, 356,
     70, 63, 105, 66, 107, 336, 296, 334, 293, 300, 168, 197, 5, 4, 75, 97, 2, 326, 305,
     33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from liveau.records import Floats, Image, Singles
 from tools.faces.camera import Shot
-from tools.faces.head import EYEBALL, GUMS, MESH_68, SKIN, TEETH, Head
+from tools.faces.head import EYEBALL, GUMS, RIG_MARKS, SKIN, TEETH, Head
 from tools.faces.portraits import Portrait
 from tools.faces.raster import IRIS, rasterise, vertex_normals
 
@@ -41,7 +41,7 @@ class Picture(NamedTuple):
 class Puppet:
     def __init__(self, head: Head, portrait: Portrait) -> None:
         self.head = head
-        vertices, scale, shift = _fit(head, portrait.points[MESH_68, :2] @ [1, 1j])
+        vertices, scale, shift = _fit(head, portrait.points[RIG_MARKS, :2] @ [1, 1j])
         # The texture is the portrait, levelled and scaled so that its pixel (u, v) lies over the head's (x, y).
         size, origin = int(34 * _TEXTURE_ZOOM), 17 * _TEXTURE_ZOOM
         step = scale / _TEXTURE_ZOOM

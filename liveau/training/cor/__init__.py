@@ -1,5 +1,5 @@
 """Fitting Copula Ordinal Regression. docs/cor.md describes the method."""
 
-from liveau.training.cor.fitting import Variant, fit_cor
+from liveau.training.cor.fitting import fit_cor
 
-__all__ = ["Variant", "fit_cor"]
+__all__ = ["fit_cor"]

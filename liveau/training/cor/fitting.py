@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from liveau.engine.cor import CorParameters, validate
+from liveau.engine.tree.inference import encode_labels
+from liveau.engine.tree.messages import UNCODED
 from liveau.records import Floats, Integers
-from liveau.training.cor.evidence import Evidence
+from liveau.training.choices import CorVariant
+from liveau.training.cor.features import StandardFeatures
 from liveau.training.cor.graph import complete_graph, label_correlations, lasso_graph
 from liveau.training.cor.likelihood import Marginal, Unit, bounded_theta, composite_loss, edge_loss, unit_loss
 from liveau.training.cor.minimise import minimise
-from liveau.training.cor.terms import UNCODED
-
-Variant = Literal["sor", "full", "ld", "lit"]
 
 PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 VALIDATION_SHARE = 0.2
@@ -31,7 +31,7 @@ def fit_cor(
     labels: Floats,
     *,
     variances: Floats | None = None,
-    variant: Variant = "lit",
+    variant: CorVariant = "lit",
     level_count: int = 6,
     penalty: float | Sequence[float] = PENALTIES,
     gamma: float | None = None,
@@ -57,11 +57,10 @@ def fit_cor(
     _check_data(features, labels, variances, level_count)
     _check_options(variant, penalties, gamma, lasso_penalty)
 
-    random = np.random.default_rng(seed)
-    evidence = Evidence(features, variances)
-    columns = list(np.ascontiguousarray(np.nan_to_num(labels.T, nan=UNCODED), np.int64))
+    columns, random = list(encode_labels(labels.T, level_count)), np.random.default_rng(seed)
+    standard = StandardFeatures(features, variances)
     own_rows = [_thin(column, random) for column in columns] if variant == "lit" and balance else columns
-    units, vectors = _fit_marginals(evidence, own_rows, level_count, penalties, variant in ("full", "ld"), random)
+    units, vectors = _fit_marginals(standard, own_rows, level_count, penalties, variant in ("full", "ld"), random)
 
     correlations = label_correlations(labels)
     if variant == "sor":
@@ -76,15 +75,15 @@ def fit_cor(
         vectors, raw_theta = _descend_jointly(units, edges, gamma, vectors, raw_theta)
 
     weights, thresholds = zip(*map(Unit.split, units, vectors), strict=True)
-    scale = evidence.feature_scale
+    scale = standard.feature_scale
     parameters = CorParameters(
         weights=np.column_stack(weights) / scale[:, None],
         thresholds=np.vstack(thresholds),
         edges=edges,
         theta=bounded_theta(raw_theta),
         gamma=gamma,
-        feature_mean=evidence.feature_mean,
-        feature_precision=evidence.precision / np.outer(scale, scale),
+        feature_mean=standard.feature_mean,
+        feature_precision=standard.precision / np.outer(scale, scale),
     )
     validate(parameters, features.shape[1], len(units))
     return parameters
@@ -97,11 +96,8 @@ def _check_data(features: Floats, labels: Floats, variances: Floats | None, leve
         raise ValueError("features must be finite, or NaN where missing")
     if level_count < 2:
         raise ValueError(f"level_count must be 2 or more, not {level_count}")
-    uncoded = np.isnan(labels)
-    if not np.isin(labels[~uncoded], np.arange(level_count)).all():
-        raise ValueError(f"labels must be whole numbers from 0 to {level_count - 1}, or NaN where uncoded")
-    if uncoded.all(axis=0).any():
-        raise ValueError(f"label column {uncoded.all(axis=0).argmax()} has no coded row")
+    if (uncoded := np.isnan(labels).all(axis=0)).any():
+        raise ValueError(f"label column {uncoded.argmax()} has no coded row")
     if variances is None:
         return
     if variances.shape != features.shape:
@@ -111,8 +107,8 @@ def _check_data(features: Floats, labels: Floats, variances: Floats | None, leve
 
 
 def _check_options(variant: str, penalties: Floats, gamma: float | None, lasso_penalty: float) -> None:
-    if variant not in get_args(Variant):
-        raise ValueError(f"variant must be one of {', '.join(get_args(Variant))}, not {variant!r}")
+    if variant not in get_args(CorVariant):
+        raise ValueError(f"variant must be one of {', '.join(get_args(CorVariant))}, not {variant!r}")
     if len(penalties) == 0 or not (np.isfinite(penalties) & (penalties >= 0)).all():
         raise ValueError("penalty must be one or more finite numbers, 0 or more")
     if gamma is not None and not 0 < gamma < np.inf:
@@ -139,7 +135,7 @@ def _fit_unit(
 
 
 def _fit_marginals(
-    evidence: Evidence,
+    standard: StandardFeatures,
     columns: list[Integers],
     level_count: int,
     penalties: Floats,
@@ -148,20 +144,20 @@ def _fit_marginals(
 ) -> tuple[list[Unit], list[Floats]]:
     """Each unit fitted alone, under the penalty that predicts held-out rows best."""
     paths, scores = zip(
-        *(_penalty_path(evidence, column, level_count, penalties, random) for column in columns), strict=True
+        *(_penalty_path(standard, column, level_count, penalties, random) for column in columns), strict=True
     )
     picks = np.full(len(columns), np.sum(scores, axis=0).argmax()) if share_penalty else np.argmax(scores, axis=1)
-    units = [Unit(evidence, column, float(penalties[pick])) for column, pick in zip(columns, picks, strict=True)]
+    units = [Unit(standard, column, float(penalties[pick])) for column, pick in zip(columns, picks, strict=True)]
     return units, [
         _fit_unit(unit, path[pick], TOLERANCE)[0] for unit, path, pick in zip(units, paths, picks, strict=True)
     ]
 
 
 def _penalty_path(
-    evidence: Evidence, labels: Integers, level_count: int, penalties: Floats, random: np.random.Generator
+    standard: StandardFeatures, labels: Integers, level_count: int, penalties: Floats, random: np.random.Generator
 ) -> tuple[list[Floats], list[float]]:
     """A vector and its held-out log-likelihood for each penalty. Each fit starts from the one before."""
-    vector = Unit(evidence, labels, penalties[0]).first_guess(level_count)
+    vector = Unit(standard, labels, penalties[0]).first_guess(level_count)
     if len(penalties) == 1:
         return [vector], [0.0]
     # Split each level apart, so that a rare one is never wholly held out.
@@ -172,9 +168,9 @@ def _penalty_path(
         training[rows], held_out[rows] = UNCODED, level
     vectors, scores = [], []
     for penalty in penalties:
-        vector, _ = _fit_unit(Unit(evidence, training, penalty), vector, SEARCH_TOLERANCE)
+        vector, _ = _fit_unit(Unit(standard, training, penalty), vector, SEARCH_TOLERANCE)
         vectors.append(vector)
-        scores.append(Marginal(Unit(evidence, held_out, 0.0), vector).log_likelihood)
+        scores.append(Marginal(Unit(standard, held_out, 0.0), vector).log_likelihood)
     return vectors, scores
 
 

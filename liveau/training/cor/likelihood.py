@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from liveau.engine.tree.messages import UNCODED
 from liveau.records import Floats, Integers
-from liveau.training.cor.evidence import Evidence
-from liveau.training.cor.terms import HIGH_HAZARD, HIGH_Z, LOW_HAZARD, LOW_Z, UNCODED, dependence_terms, level_terms
+from liveau.training.cor.features import StandardFeatures
+from liveau.training.cor.terms import HIGH_HAZARD, HIGH_Z, LOW_HAZARD, LOW_Z, dependence_terms, level_terms
 
 SMALLEST_GAP = 1e-6
 # This much of a row at every level, at the mean features, keeps the thresholds of unseen levels finite and apart.
@@ -23,20 +24,20 @@ THETA_PRIOR_SD = 10.0
 class Unit(NamedTuple):
     """One unit's data. Its parameter vector is the D weights, the first threshold and the logarithms of the gaps."""
 
-    evidence: Evidence
+    standard: StandardFeatures
     labels: Integers
     penalty: float
 
     def split(self, vector: Floats) -> tuple[Floats, Floats]:
         """The weights and the thresholds."""
-        count = len(self.evidence.precision)
+        count = len(self.standard.precision)
         gaps = SMALLEST_GAP + np.exp(vector[count + 1 :])
         return vector[:count], np.cumsum(np.concatenate([vector[count : count + 1], gaps]))
 
     def first_guess(self, level_count: int) -> Floats:
         """Least-squares weights, and thresholds that reproduce the labels' frequencies."""
         coded = self.labels != UNCODED
-        features, labels = self.evidence.expected[coded], self.labels[coded]
+        features, labels = self.standard.expected[coded], self.labels[coded]
         centred = labels - labels.mean()
         gram = features.T @ features + (1.0 + self.penalty) * np.eye(features.shape[1])
         weights = np.linalg.solve(gram, centred @ features)
@@ -53,7 +54,7 @@ class Marginal:
         self._unit, self._vector = unit, vector
         self._weights, thresholds = unit.split(vector)
         self._level_count = count = len(thresholds) + 1
-        location, variance, self._pull_back = unit.evidence.latent(self._weights)
+        location, variance, self._pull_back = unit.standard.latent(self._weights)
         self._scale = np.sqrt(variance)
         self.log_likelihood, self.intervals = level_terms(thresholds, location, self._scale, unit.labels)
         log_prior, self._pseudo_rows = level_terms(thresholds, np.zeros(count), np.ones(count), np.arange(count))
@@ -78,7 +79,7 @@ class Marginal:
         feature_count = len(self._weights)
         # Rows that are predicted with near certainty are the majority, and add next to nothing.
         rows = np.flatnonzero(self.intervals[:, LOW_HAZARD] + self.intervals[:, HIGH_HAZARD] > 1e-6)
-        features = np.vstack([self._unit.evidence.expected[rows], np.zeros((self._level_count, feature_count))])
+        features = np.vstack([self._unit.standard.expected[rows], np.zeros((self._level_count, feature_count))])
         labels = np.concatenate([self._unit.labels[rows], np.arange(self._level_count)])
         intervals = np.vstack([self.intervals[rows], self._pseudo_rows])
         weight = np.concatenate([self._scale[rows] ** -2.0, np.full(self._level_count, PSEUDO_COUNT)])

@@ -6,9 +6,9 @@ import numpy as np
 
 from liveau.compiled import exact_kernel
 from liveau.engine.cor.copula import cell_probability, decay_and_mass
+from liveau.engine.tree.messages import UNCODED
 from liveau.records import Floats, Integers
 
-UNCODED = -1
 # The columns of a unit's intervals (N, 7), one for each row's label: the probabilities under, of and over that level,
 # its ends as standard scores z, and the normal density at each end divided by the level's probability.
 BELOW, WIDTH, ABOVE, LOW_Z, HIGH_Z, LOW_HAZARD, HIGH_HAZARD = range(7)

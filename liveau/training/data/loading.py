@@ -30,7 +30,7 @@ _OWN_RATE = 20.0  # only smoothing reads the times that go with a set's own poin
 class Landmarking:
     """`own` takes the points that come with the set. Otherwise the tracker runs on `workers` and fills `cache`."""
 
-    cache: Path = Path("liveau-cache")
+    cache: Path
     own: bool = False
     workers: Workers = field(default_factory=ThisProcess)
 
@@ -45,7 +45,7 @@ def load_rows(
 ) -> Rows:
     """`transform` gives the rows' `evidence`. It sees each recording whole, as in `annotate`, and no label."""
     scheme = dataset.own_scheme if landmarking.own else LANDMARK_SCHEME
-    subjects = tuple(sorted({recording.subject for recording in dataset.recordings}))
+    subjects = sorted({recording.subject for recording in dataset.recordings})
     tracks = _own_tracks(dataset, textured) if landmarking.own else _tracks(dataset, landmarking, reporter, textured)
     parts, faceless, contested = [], [], []
     with reporter.stage("Reading landmarks", len(dataset.recordings)) as advance:
@@ -60,7 +60,7 @@ def load_rows(
                 people = np.full(len(kept), subjects.index(recording.subject))
                 textures = track.textures if textured else np.empty((len(kept), 0, 0), np.uint8)
                 arrays = people, labels[track.frames], *flat_points(track.points, track.visible), textures
-                parts.append(Rows(dataset.units, subjects, scheme, *arrays, _evidence(track, transform))[kept])
+                parts.append(Rows(dataset.units, scheme, *arrays, _evidence(track, transform))[kept])
             advance()
     if not parts:
         raise InputError(f"no frame of {dataset.path} has both a label and a face")

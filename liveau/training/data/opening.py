@@ -5,9 +5,10 @@ from pathlib import Path
 
 from liveau.errors import InputError
 from liveau.training.data.coding import Warn
-from liveau.training.data.dataset import DataSet, children, unpacked
+from liveau.training.data.dataset import DataSet
 from liveau.training.data.disfa import read_disfa, read_disfa_plus
 from liveau.training.data.label_table import read_label_table
+from liveau.training.data.layouts import children, unpacked
 from liveau.training.data.unbc import read_unbc
 
 _TABLE_SUFFIXES = {".csv", ".tsv"}

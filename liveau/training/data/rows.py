@@ -14,9 +14,8 @@ from liveau.records import Flags, Floats, Integers, Singles
 @dataclass(frozen=True, eq=False)
 class Rows:
     units: tuple[str, ...]
-    subject_names: tuple[str, ...]
     scheme: str  # of the landmarks that `points` were taken from
-    subjects: Integers  # (N,) into `subject_names`
+    subjects: Integers  # (N,) numbered in the order of their names
     labels: Floats  # (N, units), NaN where uncoded
     points: Singles  # (N, 66 or 49, 2)
     visible: Flags  # (N, 66 or 49)

@@ -15,14 +15,13 @@ from liveau.choices import MOST_FACES
 from liveau.engine.texture import TEXTURE_SHAPE, Textures
 from liveau.files import sha256_of, state_of, written_whole
 from liveau.pipeline.batch.tracking import fresh_tracker
+from liveau.pipeline.prominence import Prominence
 from liveau.pipeline.textures import add_textures
 from liveau.records import POINT_COUNT, Flags, Floats, Integers, Landmarks, Singles
 from liveau.sources.footage import Footage, read_piece
 from liveau.sources.video import Piece
 from liveau.vision.appearance import PRETRAINED_APPEARANCE
 from liveau.vision.identity import SAME_PERSON
-
-_CLEAR_LEAD = 2.0  # in area and time on screen, of the coded person over anyone beside them
 
 
 class Track(NamedTuple):
@@ -69,7 +68,7 @@ def track_into(file: Path, footage: Footage, *, textured: bool) -> None:
         seen += [(len(times), face) for face in faces]
         looks |= {track.number: track.descriptor for track in tracker.followed}
         times.append(time)
-    own, contested = _coded_person(seen, looks)
+    own, contested = coded_person(seen, looks)
     seen = [item for item in seen if item[1].track in own]
     faces = [face for _, face in seen]
     textures = np.array([face.texture for face in faces if textured], np.uint8)
@@ -87,20 +86,21 @@ def track_into(file: Path, footage: Footage, *, textured: bool) -> None:
         np.savez(opened, **track._asdict())
 
 
-def _coded_person(faces: list[tuple[int, Landmarks]], looks: dict[int, Singles]) -> tuple[set[int], bool]:
-    """The most prominent track, and those that are the same person: they look alike, and never appear beside it."""
-    presence, frames = dict[int, float](), dict[int, set[int]]()
+def coded_person(faces: list[tuple[int, Landmarks]], looks: dict[int, Singles]) -> tuple[set[int], bool]:
+    """The person's tracks among these frames' faces, and whether someone else is nearly as prominent.
+
+    They are the most prominent track, and those that look like it and never appear beside it.
+    """
+    prominence, frames = Prominence(), dict[int, set[int]]()
     for frame, face in faces:
-        presence[face.track] = presence.get(face.track, 0) + face.box.width * face.box.height
+        prominence.add(face)
         frames.setdefault(face.track, set()).add(frame)
-    own, taken, contested = set[int](), set[int](), False
-    for number in (ranked := sorted(presence, key=presence.__getitem__, reverse=True)):
+    own, taken = set[int](), set[int]()
+    for number in (ranked := prominence.ranked()):
         if taken.isdisjoint(frames[number]) and looks[number] @ looks[ranked[0]] >= SAME_PERSON:
             own.add(number)
             taken |= frames[number]
-        else:
-            contested |= _CLEAR_LEAD * presence[number] > max(presence.values())
-    return own, contested
+    return own, not prominence.stands_out(own)
 
 
 @cache

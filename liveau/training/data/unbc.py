@@ -14,7 +14,8 @@ from liveau.sources.files import is_photo
 from liveau.sources.footage import Footage
 from liveau.sources.tables import read_text
 from liveau.training.data.coding import Coding, read_level, unit_name
-from liveau.training.data.dataset import DataSet, Recording, children, folders, stacked_points, unpacked
+from liveau.training.data.dataset import DataSet, Recording
+from liveau.training.data.layouts import children, folders, stacked_points, unpacked
 from liveau.units import LEVEL_COUNT
 
 UNBC_UNITS = (4, 6, 7, 9, 10, 12, 20, 25, 26, 43)

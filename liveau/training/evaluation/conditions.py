@@ -10,7 +10,7 @@ from liveau.engine.paper_features import PaperTransform
 from liveau.records import Flags, Floats
 from liveau.training.data.rows import Rows
 from liveau.training.featuring import Features
-from liveau.training.metrics import mean_of_known
+from liveau.training.missing import mean_of_known
 
 
 class Condition(NamedTuple):

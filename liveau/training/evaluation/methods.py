@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 from liveau.engine import cor, tree
 from liveau.engine.features import Evidence
 from liveau.records import Floats
-from liveau.training.choices import CorVariant, MethodName, TreeVariant
+from liveau.training.choices import WHOLE_MODELS, CorVariant, MethodName, TreeVariant
 from liveau.training.cor import fit_cor
 from liveau.training.data.rows import Rows
 from liveau.training.evaluation.baselines import fit_baseline
@@ -44,7 +44,7 @@ class _Silent(Reporter):
 def fit_method(name: MethodName, rows: Rows, features: Features, evidence: Evidence, fitting: Fitting) -> Predictor:
     """`features` were fitted on these `rows`, and read `evidence` from them."""
     plan = fitting.plan
-    if name in ("fused", "pretrained", "adapted"):
+    if name in WHOLE_MODELS:
         own = replace(plan, adapt=name == "adapted")
         model = plan.base if name == "pretrained" else train_model(rows, own, _Silent()).model
         return lambda new: aligned_to(rows.units, model.units, model.infer(new, "fused")[:, 0])

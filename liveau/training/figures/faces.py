@@ -1,6 +1,5 @@
 """Faces that the latent tree generates for chosen levels (the LT paper's Fig. 5)."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,39 +7,13 @@ from matplotlib.figure import Figure
 
 from liveau.engine import tree
 from liveau.engine.model import Model
-from liveau.errors import InputError
 from liveau.records import Floats
 from liveau.training.figures.anatomy import Anatomy
+from liveau.training.figures.expressions import Expression
 from liveau.training.figures.facts import highest_levels, inputs_of, learned_levels
 from liveau.training.figures.page import INK, ORANGE, RED, draw_dots, draw_outline, frame_face, panels
 from liveau.training.tree import unconnected_labels
 from liveau.units import DESCRIPTIONS, LEVEL_LETTERS
-
-Expression = dict[int, int]  # the level of some units, by their place in the model
-
-_TERM = re.compile(r"(?:AU)?([0-9]{1,3})(?:=?([A-E])|=([0-9]))?")
-
-
-def parse_expression(text: str, model: Model) -> Expression:
-    """From "AU06=3,AU12=5" or "6C+12E". A unit without a level takes the highest that the model has learned."""
-    numbers = [int(unit[2:]) for unit in model.units]
-    expression: Expression = {}
-    for term in re.split(r"[,+]", text.upper()):
-        if not (found := _TERM.fullmatch(term.strip())):
-            raise InputError(f"{text!r} is not a face such as AU06=3,AU12=5 or 6C+12E")
-        number, letter, digit = found.groups()
-        if int(number) not in numbers:
-            raise InputError(f"the model has no AU{int(number):02}, only {' '.join(model.units)}")
-        unit, top = numbers.index(int(number)), model.tree.label_tables.shape[2] - 1
-        if unit in expression:
-            raise InputError(f"{text!r} names {model.units[unit]} twice")
-        level = LEVEL_LETTERS.index(letter) if letter else int(digit or highest_levels(model.tree)[unit])
-        if level > top:
-            raise InputError(
-                f"the model's levels end at {top} ({LEVEL_LETTERS[top]}), so it cannot show {term.strip()}"
-            )
-        expression[unit] = level
-    return expression
 
 
 def generated_features(model: Model, expressions: Sequence[Expression]) -> tuple[Floats, Floats]:

@@ -10,7 +10,8 @@ from liveau.engine.model import Model
 from liveau.files import written_whole
 from liveau.training.figures.anatomy import anatomy_of
 from liveau.training.figures.copulas import graph_figure, tables_figure, thresholds_figure
-from liveau.training.figures.faces import Expression, faces_figure
+from liveau.training.figures.expressions import Expression
+from liveau.training.figures.faces import faces_figure
 from liveau.training.figures.structure import structure_figure
 
 # Every model gets all five, so that a folder never mixes the figures of two.

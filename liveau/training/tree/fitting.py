@@ -5,11 +5,13 @@ import numpy as np
 from liveau.engine.tree.inference import encode_labels
 from liveau.engine.tree.parameters import ROOT, TreeParameters, gaussian_log_peaks, validate
 from liveau.records import Floats, Integers
+from liveau.training.choices import STRUCTURE_ROWS
+from liveau.training.missing import centre_and_spread
 from liveau.training.tree.em import run_em
 from liveau.training.tree.search import Settings, learn_structure
 
-# A feature that varies by less than this share of its size is constant but for rounding.
-_CONSTANT = 1e-12
+# The defaults that the estimator and LT's variants share with `fit_tree`.
+STATE_COUNT, MIN_VARIANCE, MIN_GAIN = 10, 0.04, 0.01
 
 
 def fit_tree(
@@ -17,11 +19,11 @@ def fit_tree(
     labels: Floats,
     *,
     level_count: int = 6,
-    state_count: int = 10,
-    min_variance: float = 0.04,
-    structure_rows: int = 4000,
+    state_count: int = STATE_COUNT,
+    min_variance: float = MIN_VARIANCE,
+    structure_rows: int = STRUCTURE_ROWS,
     seed: int = 0,
-    min_gain: float = 0.01,
+    min_gain: float = MIN_GAIN,
     sibling_tolerance: float = 0.1,
     tolerance: float = 1e-3,
     max_steps: int = 50,
@@ -45,18 +47,22 @@ def fit_tree(
         if not value > 0:
             raise ValueError(f"{name} must be positive, not {value}")
 
-    centre, spread = _centre_and_spread(features)
+    centre, spread = centre_and_spread(features)
     standard = np.ascontiguousarray((features - centre) / spread)
     rows = np.sort(np.random.default_rng(seed).permutation(len(standard))[:structure_rows])
     settings = Settings(level_count, state_count, min_variance, min_gain, sibling_tolerance)
     tree = learn_structure(standard[rows], codes[rows], settings)
     tree = run_em(tree, standard, codes, min_variance=min_variance, tolerance=tolerance, max_steps=max_steps)
-
-    precisions = tree.precisions / spread[:, None] ** 2
-    means = centre[:, None] + spread[:, None] * tree.means
-    tree = tree._replace(means=means, precisions=precisions, log_peaks=gaussian_log_peaks(precisions))
+    tree = unstandardised(tree, centre, spread)
     validate(tree, features.shape[1], codes.shape[1])
     return tree
+
+
+def unstandardised(tree: TreeParameters, centre: Floats, spread: Floats) -> TreeParameters:
+    """A tree of (features - centre) / spread, as one of the features themselves."""
+    precisions = tree.precisions / spread[:, None] ** 2
+    means = centre[:, None] + spread[:, None] * tree.means
+    return tree._replace(means=means, precisions=precisions, log_peaks=gaussian_log_peaks(precisions))
 
 
 def roots_of(parameters: TreeParameters) -> Integers:
@@ -73,11 +79,3 @@ def unconnected_labels(parameters: TreeParameters) -> list[int]:
     roots = roots_of(parameters)
     connected = np.isin(roots[parameters.label_parents], roots[parameters.feature_parents])
     return [int(column) for column in np.flatnonzero(~connected)]
-
-
-def _centre_and_spread(features: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and standard deviation; a constant or empty column gets a positive stand-in."""
-    rows = np.maximum(np.count_nonzero(~np.isnan(features), axis=0), 1)
-    centre = np.nansum(features, axis=0) / rows
-    spread = np.sqrt(np.nansum((features - centre) ** 2, axis=0) / rows)
-    return centre, np.where(spread > _CONSTANT * np.abs(centre), spread, np.maximum(np.abs(centre), 1.0))

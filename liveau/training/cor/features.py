@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from liveau.records import Floats
+from liveau.training.missing import centre_and_spread
 
 # Added to the standardised covariance, so that constant and duplicated features leave it invertible.
 RIDGE = 1e-4
@@ -13,7 +14,7 @@ EM_ROUNDS = 30
 EM_TOLERANCE = 1e-3
 
 
-class Evidence:
+class StandardFeatures:
     """The Gaussian of the features, and each row's latent normal under given weights.
 
     A row's features are `expected` with covariance S. S has one part for each pattern of missing features, and one for
@@ -23,10 +24,7 @@ class Evidence:
     def __init__(self, features: Floats, variances: Floats | None) -> None:
         missing = np.isnan(features)
         row_count, feature_count = features.shape
-        counts = np.maximum((~missing).sum(axis=0), 1)
-        centre = np.nansum(features, axis=0) / counts
-        deviation = np.sqrt(np.nansum((features - centre) ** 2, axis=0) / counts)
-        self.feature_scale: Floats = np.where(deviation > 1e-12 * np.abs(centre), deviation, 1.0)
+        centre, self.feature_scale = centre_and_spread(features)
 
         _, first_rows, pattern = np.unique(np.packbits(missing, axis=1), axis=0, return_index=True, return_inverse=True)
         self._pattern = pattern.ravel()
