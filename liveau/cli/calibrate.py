@@ -7,7 +7,6 @@ import typer
 from liveau.cli.live import SizeOption, parse_size, positive
 from liveau.cli.messages import announce_compilation, say, say_logs
 from liveau.cli.options import LandmarkerOption
-from liveau.files import state_of
 
 _SOURCE_HELP = "One person at rest: a camera, a stream URL, a photo or a clip. [default: the first camera]"
 _SETTLE = 1.0  # seconds for the exposure and the person to come to rest
@@ -24,6 +23,7 @@ def calibrate(
 ) -> None:
     """Save a person's neutral face, for --neutral."""
     wanted_size = parse_size(size)
+    from liveau.engine.archive import check_replaceable
     from liveau.engine.profile import save_profile
     from liveau.pipeline import calibration
     from liveau.pipeline.analyzer import Analyzer
@@ -31,17 +31,18 @@ def calibrate(
     from liveau.sources.playback import Playback
     from liveau.vision.landmarker import find_task
 
+    check_replaceable(output, "profile")  # now, and not after someone has sat for it
     candidates, task = find_sources(source, size=wanted_size), find_task(landmarker)
     announce_compilation()
     if isinstance(candidates[0], Playback):
         profile = calibration.read_neutral(Path(candidates[0].name), task)
     else:
         say_logs()
-        Analyzer().warm_up()
+        Analyzer().warm_up()  # or compiling would use up the sitting
         with closing(open_feed(candidates)) as feed:
             say(f"Look at {feed.name} and keep your face relaxed for {_SETTLE + duration:g} seconds.")
             frames = (frame for frame, _ in feed.frames(_SETTLE + duration) if frame.time >= _SETTLE)
             profile = calibration.calibrate(frames, feed.name, task)
-    verb = "Replaced" if state_of(output)[1] else "Wrote"
+    verb = "Replaced" if output.exists() else "Wrote"
     save_profile(profile, output, calibration.landmarker_of(task))
     say(f"{verb} {output}. Use it with --neutral.")

@@ -125,3 +125,11 @@ def test_calibrate_watches_the_first_camera(cameras, tmp_path, demo_frames):
     assert "Look at Webcam" in run.stderr
     smile = liveau.Analyzer(neutral=tmp_path / "me.neutral").process(demo_frames[42]).faces[0]
     assert smile.intensities["AU12"] > 1
+
+
+def test_calibrate_refuses_anothers_file_before_anyone_sits(cameras, tmp_path):
+    cameras.plug(0)
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    run = run_liveau("calibrate", "-o", notes, env=cameras.environment)
+    assert (run.returncode, notes.read_text()) == (1, "mine")
+    assert run.stderr == f"liveau: {notes} exists and is not a liveau profile: name another file\n"
