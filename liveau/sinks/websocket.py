@@ -42,10 +42,10 @@ class WebSocketServer:
             raise OutputError(f"cannot listen on {host}, port {port}: {cause}") from error
         self.port: int = self._server.sockets[0].getsockname()[1]
 
-    def url(self, scheme: str = "ws", path: str = "/", *, reveal: bool = True) -> str:
-        """Where to connect, with the token if there is one. A token that the user chose is a password: hide it."""
+    def url(self, scheme: str = "ws", path: str = "/") -> str:
+        """Where to connect, with the token if there is one."""
         host = socket.gethostname() if self._host in ("0.0.0.0", "::") else self._host
-        query = f"?token={quote(token, safe='') if reveal else '***'}" if (token := self._access.token) else ""
+        query = f"?token={quote(token, safe='')}" if (token := self._access.token) else ""
         return f"{scheme}://{f'[{host}]' if ':' in host else host}:{self.port}{path}{query}"
 
     def write(self, result: LiveResult) -> None:
@@ -87,7 +87,7 @@ class WebSocketServer:
     def _admit(self, connection: ServerConnection, request: Request) -> Response | None:
         if refusal := self._access.refusal(request):
             return connection.respond(HTTPStatus.FORBIDDEN, refusal + "\n")
-        return self._page(connection, request.path.partition("?")[0])
+        return self._page(connection, _path_of(request))
 
     def _page(self, connection: ServerConnection, path: str) -> Response | None:
         """The answer to a plain HTTP request, or None where the path is a WebSocket."""
@@ -96,9 +96,8 @@ class WebSocketServer:
     async def _attend(self, connection: ServerConnection) -> None:
         try:
             with suppress(ConnectionClosed):
-                await self._converse(
-                    connection, connection.request.path.partition("?")[0] if connection.request else ""
-                )
+                assert connection.request  # the handshake is over
+                await self._converse(connection, _path_of(connection.request))
         except asyncio.CancelledError:
             connection.transport.abort()
             raise
@@ -126,3 +125,7 @@ class WebSocketServer:
         for news, backlog in self._subscribers.items():
             backlog.add(result)
             news.set()
+
+
+def _path_of(request: Request) -> str:
+    return request.path.partition("?")[0]

@@ -14,6 +14,7 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from pythonosc.dispatcher import Dispatcher
+from pythonosc.osc_bundle import OscBundle
 from pythonosc.osc_server import BlockingOSCUDPServer
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -78,6 +79,17 @@ def test_a_web_page_subscribes_only_if_it_is_named(publisher):
             pass
 
 
+def test_a_chosen_token_is_asked_for_and_never_logged(publisher, caplog):
+    caplog.set_level(logging.INFO, "liveau")
+    with publisher("ws://127.0.0.1:0?token=s3cret") as server:
+        bare = f"ws://127.0.0.1:{server.port}/"
+        with connect(f"{bare}?token=s3cret", proxy=None):
+            subscribed(server, 1)
+        with pytest.raises(InvalidStatus, match="403"), connect(bare, proxy=None):
+            pass
+    assert caplog.messages == [f"Publishing to {bare}?token=***"]
+
+
 def test_osc(publisher, make_result):
     got, dispatcher = {}, Dispatcher()
     dispatcher.set_default_handler(lambda address, *values: got.update({address: values}))
@@ -91,6 +103,16 @@ def test_osc(publisher, make_result):
     assert got["/stage/1/AU12"] == pytest.approx(face.values[:, face.units.index("AU12")], abs=1e-3)
     assert got["/stage/1/yaw"] == pytest.approx([face.landmarks.pose.yaw], abs=0.06)
     assert [got[f"/stage/{name}"] for name in ("0/face", "1/face", "faces", "frame")] == [(5,), (6,), (2,), (7,)]
+
+
+def test_osc_reaches_a_broadcast_address(loopback_only, publisher, make_result):
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.255.255.255", 9000))
+        listener.settimeout(10)
+        with publisher("osc://127.255.255.255") as osc:
+            osc.write(make_result(7, faces=0))
+        got = {message.address: message.params for message in OscBundle(listener.recv(1500))}
+    assert got["/liveau/frame"] == [7]
 
 
 def test_lsl_has_labelled_channels_and_the_moment_of_capture(loopback_only, publisher, make_result, analyzer):

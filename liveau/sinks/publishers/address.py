@@ -19,7 +19,9 @@ class Address(NamedTuple):
     path: str = ""
     user: str | None = None
     password: str | None = None
-    parameters: dict[str, list[str]] = {}  # noqa: RUF012 (never changed)
+    token: str = ""  # that a WebSocket's subscribers must give
+    origins: tuple[str, ...] = ()  # web pages that may subscribe
+    faces: int = 1  # LSL streams
 
 
 def parse_address(url: str) -> Address:
@@ -39,7 +41,9 @@ def parse_address(url: str) -> Address:
     path, parameters = unquote(parts.path).strip("/") or "liveau", parse_qs(parts.query)
     if unknown := set(parameters) - _PARAMETERS.get(scheme, set()):
         raise ValueError(f"cannot publish to {shown}: {scheme} has no parameter {min(unknown)}")
-    if parameters.get("faces", ["1"])[0] not in map(str, range(1, MOST_FACES + 1)):
+    token, faces = parameters.get("token", [""])[0], parameters.get("faces", ["1"])[0]
+    origins = tuple(origin.rstrip("/") for origin in parameters.get("origin", ()))
+    if faces not in map(str, range(1, MOST_FACES + 1)):
         raise ValueError(f"cannot publish to {shown}: faces must lie between 1 and {MOST_FACES}")
     if user is not None and not scheme.startswith("mqtt"):
         raise ValueError(f"cannot publish to {shown}: {scheme} takes no user or password")
@@ -47,4 +51,4 @@ def parse_address(url: str) -> Address:
         raise ValueError(f"cannot publish to {shown}: the port cannot be 0")
     if "#" in url or set(path) & set("+#" if scheme != "osc" else " #*,?[]{}"):
         raise ValueError(f"cannot publish to {shown}: it holds a wildcard or another character that {scheme} reserves")
-    return Address(scheme, shown, host, port, path, user, password, parameters)
+    return Address(scheme, shown, host, port, path, user, password, token, origins, int(faces))

@@ -23,7 +23,7 @@ class LslPublisher:
         self._clock, self._outlets = pylsl.local_clock, []
         columns = number_columns(units)
         self._nobody = [math.nan] * (len(columns) - columns.index("face"))
-        for slot in range(int(address.parameters.get("faces", ["1"])[0])):
+        for slot in range(address.faces):
             name = f"{address.host}-{slot}" if slot else address.host
             # No nominal rate, or readers would respace the timestamps. By its source id an inlet finds a restart.
             identity = f"liveau:{socket.gethostname()}:{name}"

@@ -4,6 +4,7 @@ import logging
 
 from liveau.sinks.publishers.address import Address
 from liveau.sinks.relay import Relay, Sink
+from liveau.urls import masked
 
 _log = logging.getLogger("liveau")
 
@@ -20,10 +21,9 @@ def open_publisher(address: Address, units: tuple[str, ...], *, alone: bool = Fa
         from liveau.sinks.access import Access
         from liveau.sinks.websocket import WebSocketServer
 
-        (token, *_), origins = address.parameters.get("token", [""]), address.parameters.get("origin", [])
-        access = Access(address.host, token, [origin.rstrip("/") for origin in origins])
+        access = Access(address.host, address.token, address.origins)
         publisher = server = WebSocketServer(address.host, address.port, access)
-        shown = server.url(reveal=not token)
+        shown = masked(server.url()) if address.token else server.url()  # a chosen token is a password
     elif address.scheme == "osc":
         from liveau.sinks.publishers.osc import OscPublisher
 

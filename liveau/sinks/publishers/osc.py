@@ -25,6 +25,7 @@ class OscPublisher:
         family, _, _, _, target = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         self._target = target
         self._socket, self._prefix = socket.socket(family, socket.SOCK_DGRAM), address.path
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, True)  # or a broadcast address gets nothing
 
     def write(self, result: LiveResult) -> None:
         for slot, face in enumerate(result.message["faces"]):
