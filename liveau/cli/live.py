@@ -4,7 +4,6 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -13,11 +12,11 @@ import typer
 from liveau.choices import LIVE_FACES
 from liveau.cli.messages import announce_compilation, say, say_logs
 from liveau.cli.options import LandmarkerOption, MaxFacesOption, MethodOption, ModelOption, NeutralOption
+from liveau.cli.signals import on_ending_signals
 from liveau.errors import InputError
 from liveau.sinks.formats import TABLE_SUFFIXES
 from liveau.sinks.publishers.address import parse_address
-
-_ENDING_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"  # each system has some of them
+from liveau.urls import masked
 
 
 def positive(value: float | None) -> float | None:
@@ -117,7 +116,7 @@ def live(
     ) as stream:
         on_ending_signals(lambda *_: stream.stop())
         url = stream.url or ""
-        say(f"Measuring {stream.name}. Dashboard: {url.partition('?')[0] + '?token=***' if token else url}")
+        say(f"Measuring {stream.name}. Dashboard: {masked(url) if token else url}")  # a chosen token is a password
         if browser:
             _open_browser(url)
         # This process is ours: no collection may walk the libraries' objects, and no thread may hold a frame up long.
@@ -136,13 +135,6 @@ def cameras() -> None:
         raise InputError("no camera found: plug one in")
     for device in devices:
         print(f"{device.index}  {device.name}")
-
-
-def on_ending_signals(handler: Callable[..., object]) -> None:
-    for name in _ENDING_SIGNALS:
-        number = getattr(signal, name, None)
-        if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # as under nohup
-            signal.signal(number, handler)
 
 
 def _has_screen() -> bool:

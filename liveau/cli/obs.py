@@ -7,11 +7,10 @@ from typing import Annotated, Literal
 import typer
 
 from liveau.choices import LIVE_FACES
-from liveau.cli.live import on_ending_signals, positive
+from liveau.cli.live import positive
 from liveau.cli.messages import announce_compilation, say, say_logs
 from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption
-
-_THIS_MACHINE = "127.0.0.1", "localhost", "::1"
+from liveau.cli.signals import on_ending_signals
 
 
 def _print_script(asked: bool) -> None:
@@ -50,9 +49,11 @@ def obs(
 
     OBS's WebSocket password is asked for, or taken from LIVEAU_OBS_PASSWORD.
     """
+    from liveau.sinks.access import is_loopback
+
     if overlay == "none" and rules is None:
         raise typer.BadParameter("without --rules there would be nothing to do", param_hint="--overlay none")
-    if overlay != "none" and host not in _THIS_MACHINE:
+    if overlay != "none" and not is_loopback(host):
         raise typer.BadParameter("the overlay stays on this machine: add --overlay none", param_hint="--host")
     on_ending_signals(signal.default_int_handler)  # until there is a loop to stop
     import cv2

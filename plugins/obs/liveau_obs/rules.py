@@ -14,7 +14,8 @@ from liveau_obs.errors import RulesError, choices, quoted
 _TOP = 5.0  # of the intensity scale
 _CONDITION = re.compile(r"AU\s*(\d{1,3})\s*(>=|<=|>|<|≥|≤)\s*(\d+\.?\d*|\.\d+)", re.IGNORECASE)
 _AND = re.compile(r"\s+and\s+", re.IGNORECASE)
-_ACTIONS = "show", "hide", "enable", "disable", "scene"
+_SWITCHES = "show", "hide", "enable", "disable"
+_ACTIONS = *_SWITCHES, "scene"
 _KEYS = "name", "when", "for", "margin", "linger", "keep", *_ACTIONS
 _DEFAULT_HOLD, _DEFAULT_MARGIN, _DEFAULT_LINGER = 0.25, 0.5, 0.25
 
@@ -95,7 +96,7 @@ class _RuleReader:
         if not (when := self._text("when")):
             raise self._mistake("when", 'missing; write for example when = "AU12 >= 3"')
         conditions = [self._condition(text) for text in _AND.split(when.strip())]
-        switches = [switch for key in _ACTIONS[:4] for switch in self._switches(key)]
+        switches = [switch for key in _SWITCHES for switch in self._switches(key)]
         if not (scene := self._text("scene")) and not switches:
             raise self._mistake(", ".join(_ACTIONS), "the rule does nothing without one of these")
         if not isinstance(keep := self._table.get("keep", False), bool):

@@ -54,10 +54,7 @@ def cropped(face: Face, picture: Picture, width: int, height: int) -> Picture:
     if part.size:
         scale = min(width / part.shape[1], height / part.shape[0])
         down, across = (max(round(side * scale), 1) for side in part.shape[:2])
-        x, y, interpolation = (
-            (width - across) // 2,
-            (height - down) // 2,
-            cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR,
-        )
+        x, y = (width - across) // 2, (height - down) // 2
+        interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
         crop[y : y + down, x : x + across] = cv2.resize(part, (across, down), interpolation=interpolation)
     return crop

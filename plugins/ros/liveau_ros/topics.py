@@ -61,12 +61,12 @@ class FaceTopics:
                 if tracked.outlets[name].count_subscribers():
                     tracked.outlets[name].publish(kind(header=header, **make_fields(face, picture)))
         oldest = result.time - self._parameters.face_timeout
-        self._drop([track for track, tracked in self._faces.items() if tracked.last_seen < oldest])
+        self._publish_list(lost=[track for track, tracked in self._faces.items() if tracked.last_seen < oldest])
 
     def clear(self) -> None:
         """Drop every face, under the last image's header."""
         if self._faces:
-            self._drop(list(self._faces))
+            self._publish_list(lost=list(self._faces))
 
     def _add(self, track: int) -> _Tracked:
         namespace = f"{_ROOT}/{self.id_of(track)}"
@@ -77,9 +77,9 @@ class FaceTopics:
         self._ros.info(f"Face {self.id_of(track)} is tracked")
         return self._faces[track]
 
-    def _drop(self, tracks: list[int]) -> None:
-        """Publish who is left, then remove these faces' topics."""
-        gone = {track: self._faces.pop(track) for track in tracks}
+    def _publish_list(self, lost: list[int]) -> None:
+        """The lost faces leave the list before their topics go."""
+        gone = {track: self._faces.pop(track) for track in lost}
         self._list.publish(IdsList(header=self._header, ids=[self.id_of(track) for track in sorted(self._faces)]))
         for track, tracked in gone.items():
             for outlet in tracked.outlets.values():
