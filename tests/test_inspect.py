@@ -31,7 +31,6 @@ from liveau.training.figures.faces import faces_figure, generated_features
 from liveau.training.figures.gallery import NAMES
 from liveau.training.figures.page import BLUE, RED
 from liveau.training.tree import fit_tree
-from tests.conftest import run_liveau
 from tests.references import cor as cor_reference
 from tests.references import tree as tree_reference
 
@@ -255,9 +254,10 @@ def test_only_the_pretrained_model_gets_the_written_card(pretrained, tmp_path, m
     assert "rendered" not in printed(known_model("texture"))
 
 
+@pytest.mark.filterwarnings("error")
 def test_the_command_draws_the_pretrained_model(pretrained, tmp_path):
-    done = run_liveau("inspect", "-o", tmp_path / "new" / "figures", "--face", "6C+12E", "--face", "AU43")
-    assert done.returncode == 0, done.stderr
+    done = inspect("-o", tmp_path / "new" / "figures", "--face", "6C+12E", "--face", "AU43")
+    assert done.exit_code == 0, done.stderr
     assert "Warning" not in done.stderr
     assert all(unit in done.stdout for unit in pretrained.units)
     for name in NAMES:

@@ -2,6 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
+from liveau.training import trainer
+from liveau.training.featuring import fit_paper_features
 from tests.training.drawn import Listener, perform, write, write_disfa, write_video
 from tools.demo_clip import EVENTS, RATE
 from tools.faces.clip import play
@@ -12,6 +14,17 @@ CLIP_FRAMES = slice(0, 120, 2)  # rest, a smile, then surprise
 @pytest.fixture
 def listener():
     return Listener()
+
+
+@pytest.fixture
+def heights_only(monkeypatch):
+    """The trees get only the y of each point, since a structure search takes the square of its features in time."""
+
+    def fit(kind, rows):
+        _, inputs = features = fit_paper_features(kind, rows)
+        return features._replace(inputs=inputs._replace(tree=inputs.tree[1::2])) if kind != "points49" else features
+
+    monkeypatch.setattr(trainer, "fit_paper_features", fit)
 
 
 @pytest.fixture(scope="session")

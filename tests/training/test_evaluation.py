@@ -138,6 +138,7 @@ def test_the_binary_tree_joins_what_belongs_together():
     assert pearson(causes[1000:], fitted.predict(features[1000:])).min() > 0.9
 
 
+@pytest.mark.usefixtures("heights_only")
 @pytest.mark.parametrize("protocol", ["cor", "lt"])
 def test_every_method_of_a_protocol_learns(protocol):
     rows = PROTOCOLS[protocol].select(ROWS, DataSet(Path(), "DISFA", ROWS.units, []))

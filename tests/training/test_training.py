@@ -43,11 +43,12 @@ def imagined(base):
     return Evidence(features, np.full_like(features, 0.05), np.ones_like(features)), levels.astype(float)
 
 
+@pytest.mark.usefixtures("heights_only")
 @pytest.mark.parametrize(
     "options",
     [
         {"adapt": True},
-        {"cor": "full", "tree": "sep", "structure_rows": 60},
+        {"cor": "full", "tree": "sep", "penalty": 30.0, "structure_rows": 60},
         {"features": "papers", "cor": "ld", **QUICK},
         {"features": "points49", "cor": "sor", "tree": "single", **QUICK},
     ],
