@@ -27,10 +27,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.fitting import principal_components, print_row, simulate
+from benchmarks.network import bare_network
 from liveau.engine import cor, tree
 from liveau.training.cor import fit_cor
 from liveau.training.tree import fit_tree
-from liveau.vision.network import GOOGLE_NETWORKS, Network
 from tests.references import cor as reference
 
 TRAINING_ROWS = 4000
@@ -98,12 +98,8 @@ def compare_decoders(features, labels, variant):
 def compare_tree(coordinates, labels):
     model = fit_tree(coordinates[:TRAINING_ROWS], labels[:TRAINING_ROWS])
     frames = list(coordinates[TRAINING_ROWS:, None])
-    networks = [Network(GOOGLE_NETWORKS / f"mesh_{part}.onnx") for part in ("trunk", "heads")]
-    for network in networks:
-        network.input[:] = np.random.default_rng(0).random(network.input.shape)
-
     contestants = {
-        "landmark network": lambda _: [network.run() for network in networks],
+        "landmark network": bare_network(),
         "liveau": lambda frame: tree.infer(model, frames[frame]),
     }
     times, _ = take_turns(contestants, len(frames), turn=1)

@@ -10,18 +10,19 @@ from time import perf_counter
 import numpy as np
 
 import liveau
+from benchmarks.network import bare_network
 from benchmarks.peer import Peer
 from benchmarks.scenes import RATE, Sitter, scene
 from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.settings import Settings
-from liveau.vision.network import GOOGLE_NETWORKS, Network
+from liveau.vision.convnet import ConvNet, read_layers
+from liveau.vision.mesh import MESH_NETWORK
 from liveau.vision.tracker import Tracker
 
 # Size, faces, what happens, and the least ratio that is aimed at.
 _SCENES = [
     ("480p", 1, "", 3.5), ("1080p", 1, "", 3), ("4K", 1, "", None), ("480p", 4, "", 3), ("1080p", 8, "", None),
-    ("480p", 1, "one thread", None), ("480p", 0, "", None),
-    ("480p", 1, "covered", None), ("480p", 1, "cuts", None),
+    ("480p", 0, "", None), ("480p", 1, "covered", None), ("480p", 1, "cuts", None),
 ]  # fmt: skip
 
 
@@ -45,7 +46,7 @@ def against_mediapipe(sitters: Sequence[Sitter], task: Path, seconds: int) -> No
     for size, faces, event, target in _SCENES:
         times, counts = defaultdict(list), defaultdict(list)
         for turn in range(len(sitters)):  # everyone sits in front once
-            analyzer = liveau.Analyzer(max_faces=max(faces, 4), threads=1 if event == "one thread" else 2)
+            analyzer = liveau.Analyzer(max_faces=max(faces, 4))
             analyzer.warm_up()
             images = scene(
                 [*sitters[turn:], *sitters[:turn]], size, faces, covered=event == "covered", cuts=event == "cuts"
@@ -67,13 +68,13 @@ def against_mediapipe(sitters: Sequence[Sitter], task: Path, seconds: int) -> No
 
 
 def against_the_network(sitters: Sequence[Sitter], seconds: int) -> None:
-    """On one thread. The engine runs between the vision stage's frames, so its caches are as cold as in use."""
-    analyzer, random = liveau.Analyzer(threads=1), np.random.default_rng(0)
+    """The engine runs between the vision stage's frames, so its caches are as cold as in use."""
+    analyzer, random = liveau.Analyzer(), np.random.default_rng(0)
     analyzer.warm_up()
     settings = Settings.load(None, "fused", None, 4)
-    networks = [Network(GOOGLE_NETWORKS / f"mesh_{part}.onnx") for part in ("trunk", "heads")]
-    for network in networks:
-        network.input[:] = random.random(network.input.shape)
+    stages, description = read_layers(MESH_NETWORK)
+    own = ConvNet(stages, description["inputs"])
+    own.maps["picture"][1:-1, 1:-1] = random.random(3)
 
     def engine(masked):
         tracker, estimator = Tracker(4), LiveEstimator(settings)
@@ -90,7 +91,9 @@ def against_the_network(sitters: Sequence[Sitter], seconds: int) -> None:
         return run
 
     contenders = {
-        "bare": lambda *_: [network.run() for network in networks],
+        "bare": bare_network(),
+        "published": bare_network(tuned=False),
+        "own": lambda *_: [own.run(stage) for stage in range(len(stages))],
         "whole": lambda *frame: len(analyzer.process(*frame).faces),
         "clear": engine(False),
         "masked": engine(True),
@@ -101,6 +104,8 @@ def against_the_network(sitters: Sequence[Sitter], seconds: int) -> None:
     )
     print("| Work | ms | Against | ms | Ratio | Target |\n" + "|---" * 6 + "|")
     for work, time, against, other, target in [
+        ("The network in liveau's kernel", times["own"].mean(), "the bare landmark network", bare, ""),
+        ("The network as published, on onnxruntime", times["published"].mean(), "the bare landmark network", bare, ""),
         ("`Analyzer.process`", whole, "the bare landmark network", bare, "at most 1.35"),
         ("Features, COR and LT", clear, "`Analyzer.process`", whole, "under 0.10"),
         ("The same with a new mask each frame", masked, "the bare landmark network", bare, "under 0.12"),

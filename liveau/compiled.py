@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+_LIBERTIES = {"reassoc", "contract"}
 
 
 def kernel(function: Function) -> Function:
@@ -15,12 +18,17 @@ def kernel(function: Function) -> Function:
 
     Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning: they mark missing evidence.
     """
-    return _compiled(function, {"reassoc", "contract"})
+    return _compiled(function, _LIBERTIES)
 
 
 def exact_kernel(function: Function) -> Function:
     """Compile like `kernel`, but evaluate in the written order, for formulas arranged against cancellation."""
     return _compiled(function, set())
+
+
+def inner_kernel(function: Function) -> Function:
+    """Like `kernel`, for one that only kernels call and that makes no array. It compiles sooner."""
+    return cast(Function, register_jitable(error_model="numpy", fastmath=_LIBERTIES, _nrt=False)(function))
 
 
 def _compiled(function: Function, liberties: set[str]) -> Function:
@@ -30,7 +38,11 @@ def _compiled(function: Function, liberties: set[str]) -> Function:
     return cast(Function, compiled)
 
 
+def cache_folder(compiled: Callable[..., object]) -> str | None:
+    return cast(str | None, cast(Any, compiled).stats.cache_path)
+
+
 def is_cached(compiled: Callable[..., object]) -> bool:
     """Whether an earlier run left this kernel on disk."""
-    folder = cast(Any, compiled).stats.cache_path
-    return bool(folder) and any(Path(folder).glob(f"*.{compiled.__name__}-*.nbi"))
+    folder = cache_folder(compiled)
+    return folder is not None and any(Path(folder).glob(f"*.{compiled.__name__}-*.nbi"))

@@ -86,8 +86,8 @@ def test_a_changed_profile_is_refused_or_gives_values_in_range(tmp_path, face):
     assert 0 < loaded < ROUNDS
 
 
-def intensities(images, **options):
-    analyzer = liveau.Analyzer(**options)
+def intensities(images):
+    analyzer = liveau.Analyzer()
     return np.array([analyzer.process(image, frame / 30).faces[0].values[0] for frame, image in enumerate(images)])
 
 
@@ -126,7 +126,3 @@ def test_the_doctor_passes_this_install_and_names_clashing_opencv_wheels(tmp_pat
     assert (done.returncode, done.stderr) == (1, "")
     assert "overwrite each other. Keep one: pip uninstall -y opencv-contrib-python-headless" in done.stdout
     assert "Speed      PROBLEM  ImportError: libGL" in done.stdout
-
-
-def test_the_numbers_do_not_depend_on_the_networks_threads(demo_frames):
-    np.testing.assert_array_equal(intensities(demo_frames[:45], threads=1), intensities(demo_frames[:45], threads=2))

@@ -1,5 +1,8 @@
 """Faces that arrive, leave, cross and are cut between, pasted together from real portraits."""
 
+import threading
+import time
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +10,7 @@ import pytest
 import liveau
 from liveau.sources.files import read_frames
 from liveau.vision.detector import Detector
+from liveau.vision.network import Network
 from liveau.vision.tracker import Tracker
 
 PAIRS = [("002", "043"), ("004", "017"), ("010", "013")]
@@ -108,6 +112,30 @@ def test_an_unchanged_room_is_searched_less_often_and_a_newcomer_is_found_at_onc
     assert 15 < len(looks) < 30  # of two per frame
     room[300:420, 400:560] = cv2.resize(demo_frames[0], (160, 120), interpolation=cv2.INTER_AREA)
     assert len(tracker.update(room, 42 / 30)) == 1
+
+
+def test_a_newcomer_is_found_on_another_thread_in_a_frame_that_does_not_depend_on_timing(demo_frames, monkeypatch):
+    def arrivals():
+        tracker, counts = Tracker(4), []
+        for frame, image in enumerate(demo_frames[:50]):
+            image = image.copy()
+            if frame >= 10:
+                image[:150, :200] = cv2.resize(demo_frames[0], (200, 150), interpolation=cv2.INTER_AREA)
+            counts.append(len(tracker.update(image, frame / 30)))
+        return counts
+
+    usual, run, aside = arrivals(), Network.run, []
+
+    def slowly(network):
+        if threading.current_thread() is not threading.main_thread():
+            aside.append(network)
+            time.sleep(0.1)
+        run(network)
+
+    monkeypatch.setattr(Network, "run", slowly)
+    assert arrivals() == usual
+    assert aside
+    assert (usual[9], usual[-1]) == (1, 2)
 
 
 def test_faces_beyond_the_limit_are_logged_once(head, caplog):

@@ -15,7 +15,6 @@ from liveau.errors import InputError, ModelError
 from liveau.pipeline.calibration import LEAST_VISIBLE
 from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
-from liveau.pipeline.workers import core_count
 from liveau.records import Face, Image, Result
 from liveau.sources.files import read_raw_frames
 from liveau.vision.landmarker import find_task
@@ -28,8 +27,8 @@ class Analyzer:
     """Measures the frames of one video, in order. It follows faces and learns each one's neutral face as it goes.
 
     `model` is a model or its file, by default the pretrained one. `neutral` is a photo, a clip or a saved profile of
-    the person at rest. `landmarker` is "onnx", "mediapipe" or a .task file. The face networks use `threads`
-    cores. Use one Analyzer per video and per thread.
+    the person at rest. `landmarker` is "onnx", "mediapipe" or a .task file.
+    Use one Analyzer per video and per thread.
     """
 
     def __init__(
@@ -40,17 +39,11 @@ class Analyzer:
         neutral: FilePath | None = None,
         max_faces: int = LIVE_FACES,
         landmarker: FilePath = "onnx",
-        threads: int = 2,
     ) -> None:
-        if threads < 1:
-            raise ValueError(f"threads must be 1 or more, not {threads}")
         task = find_task(landmarker)
         self._settings = settings = Settings.load(model, method, neutral, max_faces, task)
         self.units = settings.model.units
-        self._tracker, self._estimator = (
-            Tracker(max_faces, task=task, threads=min(threads, core_count())),
-            LiveEstimator(settings),
-        )
+        self._tracker, self._estimator = Tracker(max_faces, task=task), LiveEstimator(settings)
         self._frame, self._said_crowded = 0, False
         self._start: float | None = None
 

@@ -27,7 +27,7 @@ def _sample(points: Singles, anchors: Integers, middle: Singles, coarse: Singles
     for i in range(len(anchors)):
         first = 0
         for layer in (middle, coarse):
-            last, zoom = len(layer) - 1.0, len(layer) / CROP_SIZE
+            last, zoom = len(layer) - 3.0, (len(layer) - 2) / CROP_SIZE  # without its border
             # Each strided layer pads only its far edge, so a cell looks at its own far corner rather than its centre.
             x = min(max(points[anchors[i], 0] * zoom - 0.75, 0.0), last)
             y = min(max(points[anchors[i], 1] * zoom - 0.75, 0.0), last)

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from liveau.compiled import kernel
+from liveau.compiled import inner_kernel, kernel
 from liveau.records import Floats, Integers, Singles
 
 _PATCH_MARGIN = 1.5
@@ -16,19 +16,21 @@ _FEATURE_STRIDE = 4
 _LID_POINTS = 16
 _FIRST_IRIS, _IRIS_POINTS = 468, 5
 
+Maps = tuple[Singles, ...]
 
-@kernel
+
+@inner_kernel
 def sample_features(features: Singles, x: float, y: float, target: Singles) -> None:
-    """Bilinear sample of an (H, W, C) map, zero outside it."""
-    last = len(features) - 1
+    """Bilinear sample of a ConvNet's map, zero outside it."""
+    last = len(features) - 3
     if not (0 <= x <= last and 0 <= y <= last):
         for c in range(len(target)):
             target[c] = 0
         return
     column, row = min(int(x), last - 1), min(int(y), last - 1)
     across, down = np.float32(x - column), np.float32(y - row)
-    a, b = features[row, column], features[row, column + 1]
-    d, e = features[row + 1, column], features[row + 1, column + 1]
+    a, b = features[row + 1, column + 1], features[row + 1, column + 2]
+    d, e = features[row + 2, column + 1], features[row + 2, column + 2]
     for c in range(len(target)):
         upper, lower = a[c] + across * (b[c] - a[c]), d[c] + across * (e[c] - d[c])
         target[c] = upper + down * (lower - upper)
@@ -36,13 +38,13 @@ def sample_features(features: Singles, x: float, y: float, target: Singles) -> N
 
 @kernel
 def cut_patches(
-    mesh: Singles, features: Singles, subsets: Integers, levellers: Integers, patches: Singles, placements: Floats
+    mesh: Singles, features: Singles, subsets: Integers, levellers: Integers, patches: Maps, placements: Floats
 ) -> None:
-    """Fill `patches` (16, 16, 3 x C) and each part's 2 x 3 map from patch to crop pixels.
+    """Fill `patches` and each part's 2 x 3 map from patch to crop pixels.
 
     A patch bounds its part's points (`subsets`, padded with -1), turned so that its two `levellers` are level.
     """
-    size, channels = len(patches), features.shape[2]
+    size = len(patches[0]) - 2
     for part in range(len(subsets)):
         left, right = mesh[levellers[part, 0]], mesh[levellers[part, 1]]
         angle = math.atan2(right[1] - left[1], right[0] - left[0])
@@ -55,7 +57,7 @@ def cut_patches(
                 low_u, high_u, low_v, high_v = min(low_u, u), max(high_u, u), min(low_v, v), max(high_v, v)
         step_u, step_v = _PATCH_MARGIN * (high_u - low_u) / size, _PATCH_MARGIN * (high_v - low_v) / size
         first_u, first_v = (low_u + high_u - step_u * size) / 2, (low_v + high_v - step_v * size) / 2
-        place = placements[part]
+        patch, place = patches[part], placements[part]
         place[0, 0], place[0, 1], place[0, 2] = cos * step_u, -sin * step_v, cos * first_u - sin * first_v
         place[1, 0], place[1, 1], place[1, 2] = sin * step_u, cos * step_v, sin * first_u + cos * first_v
         for row in range(size):
@@ -63,12 +65,12 @@ def cut_patches(
                 x = place[0, 0] * (column + 0.5) + place[0, 1] * (row + 0.5) + place[0, 2]
                 y = place[1, 0] * (column + 0.5) + place[1, 1] * (row + 0.5) + place[1, 2]
                 x, y = x / _FEATURE_STRIDE - 0.5, y / _FEATURE_STRIDE - 0.5  # from pixel edges to pixel centres
-                sample_features(features, x, y, patches[row, column, part * channels : (part + 1) * channels])
+                sample_features(features, x, y, patch[row + 1, column + 1])
 
 
 @kernel
-def merge_parts(mesh: Singles, parts: Singles, subsets: Integers, placements: Floats, points: Singles) -> None:
-    """Fill `points` (478, 3) with the mesh, then with `parts` (5, 80, 2): lips, two eyes, two irises."""
+def merge_parts(mesh: Singles, parts: Maps, subsets: Integers, placements: Floats, points: Singles) -> None:
+    """Fill `points` (478, 3) with the mesh, then with `parts`, each (n, 2): lips, two eyes, two irises."""
     for point in range(len(mesh)):
         for axis in range(3):
             points[point, axis] = mesh[point, axis]
@@ -82,7 +84,7 @@ def merge_parts(mesh: Singles, parts: Singles, subsets: Integers, placements: Fl
         for i in range(_IRIS_POINTS if is_iris else subsets.shape[1]):
             point = _FIRST_IRIS + (patch - 1) * _IRIS_POINTS + i if is_iris else subsets[part, i]
             if point >= 0:
-                column, row = parts[part, i, 0] / _FEATURE_STRIDE, parts[part, i, 1] / _FEATURE_STRIDE
+                column, row = parts[part][i, 0] / _FEATURE_STRIDE, parts[part][i, 1] / _FEATURE_STRIDE
                 for axis in range(2):
                     points[point, axis] = place[axis, 0] * column + place[axis, 1] * row + place[axis, 2]
             if is_iris:

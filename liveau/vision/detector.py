@@ -1,6 +1,8 @@
 """MediaPipe's two face detectors: a square of the picture becomes windows for the mesh."""
 
 import math
+from collections.abc import Callable
+from threading import Thread
 
 import cv2
 import numpy as np
@@ -9,36 +11,54 @@ from liveau.pictures import Picture
 from liveau.records import Floats
 from liveau.vision.mesh import WINDOW_MARGIN
 from liveau.vision.network import GOOGLE_NETWORKS, Network
-from liveau.vision.sampling import to_input
 from liveau.vision.window import Window
 
 _SAME_FACE_OVERLAP = 0.3
 
 
 class Detector:
-    def __init__(self, name: str, grids: list[tuple[int, int]], threshold: float, threads: int) -> None:
+    def __init__(self, name: str, grids: list[tuple[int, int]], threshold: float) -> None:
         """`grids` gives each layer of anchors as (cells per side, anchors per cell)."""
-        self._network = Network(GOOGLE_NETWORKS / f"{name}.onnx", threads)
+        self._network = Network(GOOGLE_NETWORKS / f"{name}.onnx")
         size = self._network.input.shape[-1]
         self._crop = np.zeros((size, size, 3), np.uint8)
         self._anchors = np.concatenate([_cell_centres(cells, size).repeat(count, 0) for cells, count in grids])
         self._least_logit = math.log(threshold / (1 - threshold))
 
     @classmethod
-    def short_range(cls, threads: int = 1) -> "Detector":
+    def short_range(cls) -> "Detector":
         """For faces wider than about a fifth of the view."""
-        return cls("detector_short_range", [(16, 2), (8, 6)], 0.5, threads)
+        return cls("detector_short_range", [(16, 2), (8, 6)], 0.5)
 
     @classmethod
-    def full_range(cls, threads: int = 1) -> "Detector":
+    def full_range(cls) -> "Detector":
         """For faces down to about a twentieth of the view."""
-        return cls("detector_full_range", [(48, 1)], 0.6, threads)
+        return cls("detector_full_range", [(48, 1)], 0.6)
 
     def detect(self, picture: Picture, view: Window) -> list[Window]:
         """The faces in an upright view, the surest first."""
-        view.cut(picture, self._crop, cv2.BORDER_CONSTANT)
-        to_input(self._crop, self._network.input, -1.0)
+        self._show(picture, view)
         self._network.run()
+        return self._faces(view)
+
+    def detect_later(self, picture: Picture, view: Window) -> Callable[[], list[Window]]:
+        """The same on another thread. Call the result, which waits for it, before using this detector again."""
+        self._show(picture, view)
+        thread = Thread(target=self._network.run)
+        thread.start()
+
+        def faces() -> list[Window]:
+            thread.join()
+            return self._faces(view)
+
+        return faces
+
+    def _show(self, picture: Picture, view: Window) -> None:
+        view.cut(picture, self._crop, cv2.BORDER_CONSTANT)
+        np.multiply(self._crop.transpose(2, 0, 1)[::-1], np.float32(2 / 255), out=self._network.input)
+        self._network.input -= 1  # RGB planes, from -1 to 1
+
+    def _faces(self, view: Window) -> list[Window]:
         logits = self._network.outputs["scores"][:, 0]
         found = np.flatnonzero(logits > self._least_logit)
         found = found[np.argsort(-logits[found])]

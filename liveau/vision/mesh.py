@@ -1,6 +1,5 @@
 """MediaPipe's attention mesh: a window on a face becomes 478 points."""
 
-import json
 import math
 from typing import NamedTuple
 
@@ -11,13 +10,15 @@ from liveau.compiled import kernel
 from liveau.pictures import Picture
 from liveau.records import POINT_COUNT, Box, Floats, Image, Singles
 from liveau.vision.attention import cut_patches, merge_parts
-from liveau.vision.network import GOOGLE_NETWORKS, Network
-from liveau.vision.sampling import to_input
+from liveau.vision.convnet import ConvNet, read_layers
+from liveau.vision.network import GOOGLE_NETWORKS, built
 from liveau.vision.window import Window
 
+MESH_NETWORK = GOOGLE_NETWORKS / "mesh.npz"
 CROP_SIZE = 192
 WINDOW_MARGIN = 1.5
-_OUTER_EYE_CORNERS = 33, 263
+_MESH_POINTS, _OUTER_EYE_CORNERS = 468, (33, 263)
+_TRUNK, _HEADS = range(2)
 
 
 class MeshFit(NamedTuple):
@@ -30,37 +31,39 @@ class MeshFit(NamedTuple):
 
 
 class Mesh:
-    """After `fit`, `crop`, `crop_points` and `feature_maps` describe that face until the next call."""
+    """After `fit`, `crop_points` and `feature_maps` describe that face until the next call."""
 
-    def __init__(self, threads: int = 1) -> None:
-        self._trunk = Network(GOOGLE_NETWORKS / "mesh_trunk.onnx", threads)
-        self._heads = Network(GOOGLE_NETWORKS / "mesh_heads.onnx")  # too small to repay waking another thread
-        windows = json.loads(self._heads.metadata["windows"])
+    def __init__(self) -> None:
+        stages, description = read_layers(built(MESH_NETWORK))
+        stem = stages[_TRUNK][0]  # reads RGB from 0 to 1, and is given BGR from 0 to 255
+        stages[_TRUNK][0] = stem._replace(filters=stem.filters[:, :, ::-1] / np.float32(255))
+        self._network = ConvNet(stages, description["inputs"])
+        maps, windows = self._network.maps, description["windows"]
         self._levellers = np.array([[w["left_rotation_idx"], w["right_rotation_idx"]] for w in windows], np.int64)
         self._subsets = np.full((len(windows), max(len(w["subset_idxs"]) for w in windows)), -1, np.int64)
         for row, window in zip(self._subsets, windows, strict=True):
             row[: len(window["subset_idxs"])] = window["subset_idxs"]
         self._placements = np.zeros((len(windows), 2, 3))
-        outputs = self._trunk.outputs
-        self._coarse_points = outputs["mesh"].reshape(-1, 3)
-        self._parts = self._heads.outputs["parts"].reshape(5, -1, 2)
-        self.crop: Image = np.zeros((CROP_SIZE, CROP_SIZE, 3), np.uint8)
+        self._coarse_points = maps["mesh"][1, 1, : 3 * _MESH_POINTS].reshape(-1, 3)
+        self._patches = tuple(maps[f"patch {index}"] for index in range(len(windows)))
+        self._parts = tuple(maps[part][1, 1].reshape(-1, 2) for part in description["parts"])
+        self._crop: Image = np.zeros((CROP_SIZE, CROP_SIZE, 3), np.uint8)
         self.crop_points: Singles = np.zeros((POINT_COUNT, 3), np.float32)
-        self.feature_maps = outputs["middle"], outputs["coarse"]
+        self.feature_maps = maps["middle"], maps["coarse"]
 
     def fit(self, picture: Picture, window: Window) -> MeshFit:
-        trunk, heads, coarse = self._trunk, self._heads, self._coarse_points
-        window.cut(picture, self.crop, cv2.BORDER_REPLICATE)
-        to_input(self.crop, trunk.input, 0.0)
-        trunk.run()
-        cut_patches(coarse, trunk.outputs["fine"], self._subsets, self._levellers, heads.input, self._placements)
-        heads.run()
+        maps, coarse = self._network.maps, self._coarse_points
+        window.cut(picture, self._crop, cv2.BORDER_REPLICATE)
+        maps["picture"][1:-1, 1:-1] = self._crop
+        self._network.run(_TRUNK)
+        cut_patches(coarse, maps["fine"], self._subsets, self._levellers, self._patches, self._placements)
+        self._network.run(_HEADS)
         merge_parts(coarse, self._parts, self._subsets, self._placements, self.crop_points)
         points = np.empty_like(self.crop_points)
         left, top, right, bottom, angle = _to_picture(self.crop_points, window.to_picture(CROP_SIZE), points)
         width, height = right - left, bottom - top
         following = Window((left + right) / 2, (top + bottom) / 2, WINDOW_MARGIN * max(width, height), angle)
-        confidence = 0.5 + 0.5 * math.tanh(trunk.outputs["presence"].item() / 2)
+        confidence = 0.5 + 0.5 * math.tanh(maps["presence"].item(1, 1, 0) / 2)
         return MeshFit(points, confidence, Box(left, top, width, height), following.snapped())
 
 

@@ -14,17 +14,21 @@ import onnxruntime
 GOOGLE_NETWORKS = Path(__file__).with_name("networks")
 
 
+def built(path: Path) -> Path:
+    if not path.exists():
+        raise ModelError(f"the face network {path} is missing: install liveau with pip, which builds it")
+    return path
+
+
 class Network:
     """Fill `input`, call `run`, read `outputs`. The next run overwrites them."""
 
-    def __init__(self, path: Path, threads: int = 1) -> None:
-        if not path.exists():
-            raise ModelError(f"the face network {path} is missing: install liveau with pip, which builds it")
+    def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        # Idle threads would otherwise burn a core between frames.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(
+            built(path).read_bytes(), options, providers=["CPUExecutionProvider"]
+        )
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._binding = self._session.io_binding()
         (given,) = self._session.get_inputs()

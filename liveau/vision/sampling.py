@@ -5,9 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from liveau.compiled import kernel
 from liveau.pictures import Picture, Planes
-from liveau.records import Floats, Image, Singles
+from liveau.records import Floats, Image
 
 # Bilinear sampling aliases once it skips pixels, so a part this many times the target's size is halved first.
 _LARGEST_STEP = 2.0
@@ -52,15 +51,3 @@ def _shrunk(part: Image, factor: int) -> Image:
     if factor > 2:
         part = np.asarray(cv2.resize(part, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR), np.uint8)
     return np.asarray(cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
-
-
-@kernel
-def to_input(crop: Image, planes: Singles, low: float) -> None:
-    """BGR bytes to RGB planes that span [low, 1]."""
-    pixels, flat = crop.reshape(-1), planes.reshape(3, -1)
-    red, green, blue = flat[0], flat[1], flat[2]
-    scale, shift = np.float32((1 - low) / 255), np.float32(low)
-    for i in range(len(red)):
-        blue[i] = np.float32(pixels[3 * i]) * scale + shift
-        green[i] = np.float32(pixels[3 * i + 1]) * scale + shift
-        red[i] = np.float32(pixels[3 * i + 2]) * scale + shift

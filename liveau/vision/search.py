@@ -1,7 +1,7 @@
 """When and where the detectors look. One look costs more than measuring a face, so most frames get none."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -23,7 +23,9 @@ _TILE_SHARES, _SMALLEST_TILE, _TILE_OVERLAP = (0.56, 0.3), 260, 0.15
 _LARGE_PICTURE, _FINE_SHARE, _SMALLEST_FINE_TILE, _SWEEP_SECONDS = 900, 0.16, 300, 3.0
 _AROUND_LOST_FACE = 1.7
 # A view that looks as it did is passed over a few times. The smallest face in it covers four pixels of its thumbnail.
-_THUMBNAIL, _MOST_PASSES = 40, 3
+_THUMBNAIL, _MOST_PASSES, _MOST_PASSES_OF_TILE = 40, 3, 15
+# A look on another thread is read this many frames later, however soon it ends, so that no result depends on timing.
+_FRAMES_PER_LOOK = 3
 
 
 @dataclass(slots=True)
@@ -33,9 +35,11 @@ class _Look:
 
 
 class Search:
-    def __init__(self, thorough: bool = False, threads: int = 1) -> None:
-        self._near, self._far = Detector.short_range(threads), Detector.full_range(threads)
+    def __init__(self, thorough: bool = False) -> None:
+        self._near, self._far = Detector.short_range(), Detector.full_range()
         self._thorough = thorough
+        self._running: Callable[[], list[Window]] | None = None
+        self._frames_to_wait = 0
         self.reset()
 
     def reset(self) -> None:
@@ -69,9 +73,17 @@ class Search:
             looks += [(self._far, tiles[turn % len(tiles)]) for turn in range(due if scene.cut else self._swept, due)]
             self._swept = due
         around = [Window(x, y, _AROUND_LOST_FACE * side, 0.0) for x, y, side, _ in just_lost]
-        found = [self._near.detect(picture, view) for view in around]
-        found += [self._look(picture, *look, followed) for look in dict.fromkeys(looks)]
-        return [window for windows in found for window in windows]
+        looks = [look for look in dict.fromkeys(looks) if self._is_worth_a_look(picture, *look, followed)]
+        looks = [*((self._near, view) for view in around), *looks]
+        self._frames_to_wait -= 1
+        found = []
+        if self._running and (looks or self._frames_to_wait <= 0):
+            earlier, self._running = self._running(), None
+            found += [] if scene.cut else earlier
+        if followed and len(looks) == 1 and not (around or scene.cut):  # the known faces need not wait for it
+            detector, view = looks.pop()
+            self._running, self._frames_to_wait = detector.detect_later(picture, view), _FRAMES_PER_LOOK
+        return found + [window for detector, view in looks for window in detector.detect(picture, view)]
 
     def _is_stirred(self, time: float, scene: Scene, followed: Sequence[Window]) -> bool:
         if 0 <= time - self._last_check < _SOONEST / 2:
@@ -79,16 +91,17 @@ class Search:
         self._last_check = time
         return scene.change_since_mark(followed) > _MUCH_CHANGE
 
-    def _look(self, picture: Picture, detector: Detector, view: Window, followed: Sequence[Window]) -> list[Window]:
+    def _is_worth_a_look(self, picture: Picture, detector: Detector, view: Window, followed: Sequence[Window]) -> bool:
         thumbnail = np.empty((_THUMBNAIL, _THUMBNAIL, 3), np.uint8)
         view.cut(picture, thumbnail, cv2.BORDER_CONSTANT, smooth=False)
         last = self._looks.get((detector, view))
         area = Box(view.x - view.side / 2, view.y - view.side / 2, view.side, view.side)
-        if last and last.passes < _MOST_PASSES and not changes(last.thumbnail, thumbnail, area, _busts(followed)).any():
+        most = _MOST_PASSES if view.side == max(picture.shape[:2]) else _MOST_PASSES_OF_TILE
+        if last and last.passes < most and not changes(last.thumbnail, thumbnail, area, _busts(followed)).any():
             last.passes += 1
-            return []
+            return False
         self._looks[detector, view] = _Look(thumbnail)
-        return detector.detect(picture, view)
+        return True
 
 
 def _busts(faces: Sequence[Window]) -> list[Window]:

@@ -42,10 +42,9 @@ class Tracker:
         *,
         thorough: bool = False,
         task: Path | None = None,
-        threads: int = 1,
     ) -> None:
         self._max_faces = max_faces
-        self._mesh, self._appearance, self._search = Mesh(threads), Appearance(appearance), Search(thorough, threads)
+        self._mesh, self._appearance, self._search = Mesh(), Appearance(appearance), Search(thorough)
         self._second = (FaceLandmarker(task), Adapter.load()) if task else None
         self.reset()
 

@@ -1,1 +1,1 @@
-"""MediaPipe's face networks, fetched from Google's wheel and converted to ONNX while liveau is built."""
+"""MediaPipe's face networks, fetched from Google's wheel and converted while liveau is built."""

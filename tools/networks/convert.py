@@ -1,7 +1,6 @@
-"""The four ONNX files that liveau runs, from MediaPipe's three networks."""
+"""The three files that liveau runs, from MediaPipe's three networks."""
 
-import json
-
+from tools.networks.layers import LayerFile
 from tools.networks.onnx_graph import OnnxGraph
 from tools.networks.tflite_graph import TfliteGraph
 
@@ -13,29 +12,26 @@ _REFINED_PARTS = ("lips", "left_eye", "right_eye", "left_iris", "right_iris")
 def convert_detector(content: bytes) -> bytes:
     source = TfliteGraph(content)
     graph = OnnxGraph(source)
-    graph.add_picture_input("picture")
     scores, boxes = sorted(source.outputs.values(), key=lambda tensor: source.shape(tensor)[-1])
     graph.add_output("scores", scores)
     graph.add_output("boxes", boxes)
     return graph.serialise()
 
 
-def convert_mesh(content: bytes) -> tuple[bytes, bytes]:
+def convert_mesh(content: bytes) -> bytes:
     """The trunk and the refining heads. The custom operators between them are in liveau.vision.attention."""
     source = TfliteGraph(content)
-    parts = [source.upstream(source.outputs[f"output_{part}"], "CONV_2D") for part in _REFINED_PARTS]
-    patches = [source.upstream(part, "TransformTensorBilinear") for part in parts[:3]]
+    parts = {part: source.upstream(source.outputs[f"output_{part}"], "CONV_2D") for part in _REFINED_PARTS}
+    patches = [source.upstream(parts[part], "TransformTensorBilinear") for part in _REFINED_PARTS[:3]]
+    trunk = {
+        "fine": source.producers[patches[0]].inputs[0],
+        "middle": _MIDDLE_FEATURES,
+        "coarse": _COARSE_FEATURES,
+        "mesh": source.upstream(source.outputs["output_mesh_identity"], "CONV_2D"),
+        "presence": source.outputs["conv_faceflag"],
+    }
+    file = LayerFile(source)
+    file.add_stage({"picture": source.input}, trunk)
+    file.add_stage({f"patch {index}": patch for index, patch in enumerate(patches)}, parts)
     windows = [source.producers[source.producers[patch].inputs[1]].options for patch in patches]
-
-    trunk = OnnxGraph(source)
-    trunk.add_picture_input("picture")
-    trunk.add_output("mesh", source.upstream(source.outputs["output_mesh_identity"], "CONV_2D"))
-    trunk.add_output("presence", source.outputs["conv_faceflag"])
-    trunk.add_output("fine", source.producers[patches[0]].inputs[0])
-    trunk.add_output("middle", _MIDDLE_FEATURES)
-    trunk.add_output("coarse", _COARSE_FEATURES)
-
-    heads = OnnxGraph(source)
-    heads.add_feature_input("patches", *patches)
-    heads.add_output("parts", *parts)
-    return trunk.serialise(), heads.serialise({"windows": json.dumps(windows)})
+    return file.serialise(windows=windows, parts=list(parts))
