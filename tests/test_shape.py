@@ -1,20 +1,26 @@
 """Conditioning on visible points, against the textbook formulas for a Gaussian."""
 
+import numba
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 import liveau
+from liveau.engine.conditioning import condition, work_size
 from liveau.engine.shape import MISALIGNMENT_COUNT, describe
 from liveau.vision.tracker import Tracker
 
 
-@pytest.mark.parametrize("hidden_share", [0, 0.02, 0.22, 0.42])
+@pytest.mark.parametrize("hidden_share", [0, 0.02, 0.22, 0.42, "side", "slant"])
 @pytest.mark.parametrize("region", [0, 1])
 def test_code_and_variance_are_the_gaussian_posterior(demo_frames, region, hidden_share):
     shape = liveau.load_model().transform.regions[region].shape
     points = Tracker(1).update(demo_frames[95], 0.0)[0].points
-    visible = np.random.default_rng(region).random(478) >= hidden_share
+    if isinstance(hidden_share, str):  # in one piece, which leaves some modes with next to no evidence
+        height = points[:, :2] @ ((1, 0) if hidden_share == "side" else (1, 0.5))
+        visible = height > np.median(height[shape.indices])
+    else:
+        visible = np.random.default_rng(region).random(478) >= hidden_share
 
     inputs, variances = describe(shape, points[None], visible[None])
 
@@ -29,3 +35,27 @@ def test_code_and_variance_are_the_gaussian_posterior(demo_frames, region, hidde
     whole = np.linalg.inv(shape.gram + np.diag(shape.prior_precision))
     added = np.diag(shape.readout.T @ (covariance - whole) @ shape.readout)
     np.testing.assert_allclose(variances[0], added, atol=1e-4)
+
+
+@numba.njit
+def conditioned(loadings, prior_precision, gram, readout, used, code, variances):
+    work = np.full(work_size(loadings, readout), np.nan, np.float32)
+    condition(loadings, prior_precision, gram, readout, used, code, variances, work)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_sizes_that_fill_no_tile_are_conditioned_alike(seed):
+    random = np.random.default_rng(seed)
+    count, feature_count, point_count = random.integers([1, 1, 20], [50, 20, 40])
+    loadings = np.linalg.qr(random.normal(size=(3 * point_count, count)))[0] * random.uniform(1, 30, count)
+    prior, readout = random.uniform(0.5, 2, count), random.normal(size=(count, feature_count))
+    used = random.random(point_count) < random.uniform(0.3, 1)
+    seen, variances = loadings[used.repeat(3)], np.zeros(feature_count)
+    projection = seen.T @ random.normal(size=len(seen))
+
+    code = projection.astype(np.float32)
+    conditioned(loadings.astype(np.float32, order="C"), prior, loadings.T @ loadings, readout, used, code, variances)
+
+    covariance, whole = (np.linalg.inv(rows.T @ rows + np.diag(prior)) for rows in (seen, loadings))
+    np.testing.assert_allclose(code, covariance @ projection, atol=1e-3)
+    np.testing.assert_allclose(variances, np.diag(readout.T @ (covariance - whole) @ readout), rtol=1e-3, atol=1e-5)

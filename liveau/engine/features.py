@@ -104,12 +104,9 @@ class FeatureTransform:
         return views
 
     def evidence(self, views: Sequence[RegionView], neutral: Neutral) -> Evidence:
-        parts = []
-        for (_, network), view, pools in zip(self.regions, views, neutral.pools, strict=True):
-            part = np.empty((3, *view.variances.shape))
-            part[1], part[2] = view.variances, 1 - view.hidden_shares
-            read(*network[3:6], view.encoded, view.hidden_shares, pools, neutral.given, part[0], part[1])
-            parts.append(part)
-        joined = np.concatenate(parts, axis=2)
+        joined, start = np.empty((3, len(views[0].encoded), self.feature_count)), 0
+        for (shape, network), view, pools in zip(self.regions, views, neutral.pools, strict=True):
+            read(*network[3:6], *view, pools, neutral.given, joined, start)
+            start += len(shape.evidence)
         features = joined[0] if neutral.resting is None else np.maximum(joined[0] - neutral.resting, 0)
         return Evidence(features, joined[1], joined[2])

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liveau.compiled import kernel
+from liveau.compiled import inner_kernel, kernel
 from liveau.engine.archive import check_array
-from liveau.records import Floats, Singles
+from liveau.records import Floats, Integers, Singles
 from liveau.units import SEEN_THRESHOLD
 
 POOL_COUNT = 4  # each with its own scores: the frame with the calmest brows need not have the calmest lids
@@ -59,12 +59,15 @@ def validate(network: RegionNetwork, input_count: int, feature_count: int) -> No
         check_array(f"region {name}", layer, np.float32, *expected[name])
 
 
-@kernel
-def _dense(given: Singles, layer: Singles, made: Singles, rectify: bool) -> None:
-    """Zero inputs, half of all after a rectifier, are skipped; the rest go four at a time to save stores."""
+@inner_kernel
+def _dense(given: Singles, layer: Singles, made: Singles, rectify: bool, rows: Integers) -> None:
+    """Zero inputs, half of all after a rectifier, are skipped; the rest go four at a time to save stores.
+
+    `rows` is room for the inputs' numbers.
+    """
     for j in range(len(made)):
         made[j] = layer[len(given), j]
-    rows, count = np.empty(len(given), np.int64), 0
+    count = 0
     for i in range(len(given)):
         rows[count] = i
         count += given[i] != 0
@@ -94,13 +97,14 @@ def encode(network: RegionNetwork, inputs: Singles) -> Singles:
 def _encode(first: Singles, second: Singles, proposer: Singles, inputs: Singles, encoded: Singles) -> None:
     hidden = np.empty(first.shape[1], np.float32)
     input_count, known = inputs.shape[1], len(proposer) - 1
+    rows = np.empty(len(second) + known, np.int64)
     for face in range(len(inputs)):
         row = encoded[face]
         for i in range(input_count):
             row[i] = inputs[face, i]
-        _dense(inputs[face], first, hidden, True)
-        _dense(hidden, second, row[input_count:known], True)
-        _dense(row[:known], proposer, row[known:], False)
+        _dense(inputs[face], first, hidden, True, rows)
+        _dense(hidden, second, row[input_count:known], True, rows)
+        _dense(row[:known], proposer, row[known:], False, rows)
 
 
 @kernel
@@ -136,20 +140,21 @@ def read(
     last: Singles,
     encoded: Singles,
     hidden_shares: Singles,
+    hidden_variances: Floats,
     pools: Floats,
     given: bool,
-    features: Floats,
-    variances: Floats,
+    evidence: Floats,
+    start: int,
 ) -> None:
-    """Fill `features`, NaN where too little is seen, and add their uncertainty to `variances`.
+    """Fill the columns of `evidence` (3, N, features) from `start` on: values, NaN if too hidden, variances and seen.
 
     `given` says that the pools hold a face that the user called neutral. With empty pools a face stands alone.
     """
-    width, feature_count = pools.shape[1], features.shape[1]
+    width, feature_count = pools.shape[1], hidden_shares.shape[1]
     known, pooled_count = encoded.shape[1] - POOL_COUNT * width, POOL_COUNT * (width - 1)
     joined = np.empty(len(first) - 1, np.float32)
     hidden, deeper = np.empty(first.shape[1], np.float32), np.empty(second.shape[1], np.float32)
-    outputs = np.empty(2 * feature_count, np.float32)
+    outputs, rows = np.empty(2 * feature_count, np.float32), np.empty(len(first) + len(second) + len(last), np.int64)
     for face in range(len(encoded)):
         for i in range(known):
             joined[i] = encoded[face, i]
@@ -159,11 +164,12 @@ def read(
                 joined[place] = pools[pool, i] / pools[pool, 0] if pools[pool, 0] > 0 else own
                 joined[place + pooled_count] = joined[place] - own
         joined[-1] = given and pools[0, 0] > 0
-        _dense(joined, first, hidden, True)
-        _dense(hidden, second, deeper, True)
-        _dense(deeper, last, outputs, False)
+        _dense(joined, first, hidden, True, rows)
+        _dense(hidden, second, deeper, True, rows)
+        _dense(deeper, last, outputs, False, rows)
         for feature in range(feature_count):
-            seen = 1 - hidden_shares[face, feature] >= SEEN_THRESHOLD
-            features[face, feature] = min(max(outputs[feature], 0.0), HIGHEST_FEATURE) if seen else math.nan
+            seen, value = np.float32(1) - hidden_shares[face, feature], min(max(outputs[feature], 0.0), HIGHEST_FEATURE)
             log_variance = min(max(outputs[feature_count + feature], -LOG_VARIANCE_LIMIT), LOG_VARIANCE_LIMIT)
-            variances[face, feature] += math.exp(log_variance)
+            evidence[0, face, start + feature] = value if seen >= SEEN_THRESHOLD else math.nan
+            evidence[1, face, start + feature] = hidden_variances[face, feature] + math.exp(log_variance)
+            evidence[2, face, start + feature] = seen

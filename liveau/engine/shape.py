@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from liveau.alignment import align
-from liveau.compiled import kernel
+from liveau.compiled import inner_kernel, kernel
 from liveau.engine.archive import check_array
+from liveau.engine.conditioning import condition, work_size
 from liveau.records import POINT_COUNT, Flags, Floats, Integers, Singles
 from liveau.units import SEEN_THRESHOLD
 
@@ -16,7 +17,7 @@ MISALIGNMENT_COUNT = 7
 VIEW_COUNT = 2
 # One side of the face tells most of an AU's story: `seen` is 0.75 with the other side hidden.
 _BETTER_SIDE_WEIGHT = 0.75
-_LARGEST_CODE, _SMALLEST_PIVOT = 30.0, 1e-6
+_LARGEST_CODE = 30.0
 
 
 class ShapeModel(NamedTuple):
@@ -81,10 +82,10 @@ def _describe(
     inputs: Singles,
     variances: Floats,
 ) -> None:
-    point_count, _, code_count = loadings.shape
+    point_count, code_count, by_coordinate = len(indices), len(gram), loadings.reshape(whole_solution.shape)
     mode_count = code_count - MISALIGNMENT_COUNT
     used, aligned, rotation = np.empty(point_count, np.bool_), np.empty((point_count, 3)), np.empty((3, 3))
-    code = np.empty(code_count, np.float32)
+    code, work = np.empty(code_count, np.float32), np.empty(work_size(by_coordinate, readout), np.float32)
     for face in range(len(points)):
         hidden_count = 0
         for i in range(point_count):
@@ -100,8 +101,7 @@ def _describe(
                 hidden_shares[feature] = 1
             continue
 
-        few_hidden = 3 * hidden_count < code_count
-        projection = whole_solution if few_hidden else loadings.reshape(-1, code_count)
+        projection = by_coordinate if hidden_count else whole_solution
         for c in range(code_count):
             code[c] = 0
         for i in range(point_count):
@@ -110,10 +110,8 @@ def _describe(
                     offset, row = np.float32(aligned[i, axis] - template[i, axis]), projection[3 * i + axis]
                     for c in range(code_count):
                         code[c] += offset * row[c]
-        if not few_hidden:
-            _solve_for_code(loadings, prior_precision, gram, readout, used, code, variances[face])
-        elif hidden_count:
-            _solve_for_points(loadings, whole_solution, readout, used, hidden_count, code, variances[face])
+        if hidden_count:
+            condition(by_coordinate, prior_precision, gram, readout, used, code, variances[face], work)
         for c in range(mode_count):
             inputs[face, c] = min(max(code[c], -_LARGEST_CODE), _LARGEST_CODE)
         # The camera's axis in the face's frame, less the rotation that the code found.
@@ -122,7 +120,7 @@ def _describe(
         inputs[face, mode_count + 1] = rotation[1, 2] - turn[2] * rotation[0, 2] + turn[0] * rotation[2, 2]
 
 
-@kernel
+@inner_kernel
 def _hidden_shares(evidence: Floats, used: Flags, shares: Singles) -> float:
     """Fill each feature's 1 - seen, and return the largest seen."""
     most_seen = 0.0
@@ -135,101 +133,3 @@ def _hidden_shares(evidence: Floats, used: Flags, shares: Singles) -> float:
         shares[feature] = min(_BETTER_SIDE_WEIGHT * min(left, right) + (1 - _BETTER_SIDE_WEIGHT) * max(left, right), 1)
         most_seen = max(most_seen, 1 - shares[feature])
     return most_seen
-
-
-@kernel
-def _solve_for_code(
-    loadings: Singles,
-    prior_precision: Floats,
-    gram: Floats,
-    readout: Floats,
-    used: Flags,
-    code: Singles,
-    variances: Floats,
-) -> None:
-    """Turn `code` from the visible points' projection into the posterior mean, and fill the features' variances.
-
-    The posterior precision is the whole region's less the hidden points' part.
-    """
-    count, feature_count = readout.shape
-    system, row = np.empty((count, count + 1 + feature_count)), np.empty((3, count))
-    for a in range(count):
-        for b in range(count):
-            system[a, b] = gram[a, b]
-        system[a, a] += prior_precision[a]
-        system[a, count] = code[a]
-        for feature in range(feature_count):
-            system[a, count + 1 + feature] = readout[a, feature]
-            variances[feature] -= readout[a, feature] ** 2 / system[a, a]  # only what hiding adds counts
-    for i in range(len(used)):
-        if not used[i]:
-            for axis in range(3):
-                for c in range(count):
-                    row[axis, c] = loadings[i, axis, c]
-            for a in range(count):
-                x, y, z = row[0, a], row[1, a], row[2, a]
-                for b in range(np.uint64(a & -4), np.uint64(count)):  # unsigned, so that the loop vectorises
-                    system[a, b] -= x * row[0, b] + y * row[1, b] + z * row[2, b]
-    _solve(system, variances)
-    for a in range(count):
-        code[a] = system[a, count]
-
-
-@kernel
-def _solve_for_points(
-    loadings: Singles,
-    whole_solution: Singles,
-    readout: Floats,
-    used: Flags,
-    hidden_count: int,
-    code: Singles,
-    variances: Floats,
-) -> None:
-    """The same answer by Woodbury's identity, from a system the size of the hidden coordinates.
-
-    `code` comes in as the solution with the hidden points at the template. They go where the final code puts them.
-    """
-    (code_count, feature_count), count = readout.shape, 3 * hidden_count
-    system, rows, filled = np.zeros((count, count + 1 + feature_count)), np.empty(count, np.int64), 0
-    for row in range(len(whole_solution)):
-        if not used[row // 3]:
-            rows[filled], filled = row, filled + 1
-    for a in range(count):
-        loading, own = loadings[rows[a] // 3, rows[a] % 3], whole_solution[rows[a]]
-        system[a, a] = 1
-        for b in range(a, count + 1):
-            other, total = whole_solution[rows[b]] if b < count else code, np.float32(0)
-            for c in range(code_count):
-                total += loading[c] * other[c]
-            system[a, b] += -total if b < count else total
-        for c in range(code_count):
-            for feature in range(feature_count):
-                system[a, count + 1 + feature] += own[c] * readout[c, feature]
-    _solve(system, variances)
-    for a in range(count):
-        for c in range(code_count):
-            code[c] += np.float32(system[a, count]) * whole_solution[rows[a], c]
-
-
-@kernel
-def _solve(system: Floats, variances: Floats) -> None:
-    """`system` is [A | b | R], with A positive definite and given by its upper triangle.
-
-    Replaces b by the solution of A x = b, and adds r' inv(A) r for each column r of R to `variances`.
-    """
-    count, width = system.shape
-    for a in range(count):
-        pivot = system[a, a] = max(system[a, a], _SMALLEST_PIVOT)
-        for below in range(a + 1, count):
-            factor, source, target = system[a, below] / pivot, system[a], system[below]
-            for b in range(np.uint64(below), np.uint64(width)):
-                target[b] -= factor * source[b]
-        for feature in range(len(variances)):
-            variances[feature] += system[a, count + 1 + feature] ** 2 / pivot
-    for a in range(count - 1, -1, -1):
-        remainder = system[a, count]
-        for b in range(a + 1, count):
-            remainder -= system[a, b] * system[b, count]
-        system[a, count] = remainder / system[a, a]
-    for feature in range(len(variances)):
-        variances[feature] = max(variances[feature], 0.0)
