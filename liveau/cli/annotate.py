@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from liveau.choices import MOST_FACES
-from liveau.cli.messages import announce_compilation, say
+from liveau.cli.messages import say
 from liveau.cli.options import LandmarkerOption, MaxFacesOption, MethodOption, ModelOption, NeutralOption
 from liveau.files import state_of
 from liveau.sinks.formats import SUFFIXES, Format
@@ -72,6 +72,7 @@ def annotate(
         from liveau.pipeline.batch.inputs import Request
         from liveau.pipeline.batch.job import Extras, Options
         from liveau.pipeline.batch.study import Study
+        from liveau.pipeline.first_run import compile_kernels
         from liveau.vision.landmarker import find_task
 
         try:
@@ -83,7 +84,7 @@ def annotate(
         if fps and not any(job.footage.pictures for job in study.jobs):
             raise typer.BadParameter("no input is a folder of frames, and videos keep their times", param_hint="--fps")
         if not cluster and any(state_of(job.footage.path)[0] for job in study.jobs):
-            announce_compilation()
+            compile_kernels()
         raise typer.Exit(0 if run_and_report(study, output) else 1)
 
 

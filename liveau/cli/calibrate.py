@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from liveau.cli.live import SizeOption, parse_size, positive
-from liveau.cli.messages import announce_compilation, say, say_logs
+from liveau.cli.messages import say, say_logs
 from liveau.cli.options import LandmarkerOption
 
 _SOURCE_HELP = "One person at rest: a camera, a stream URL, a photo or a clip. [default: the first camera]"
@@ -27,18 +27,19 @@ def calibrate(
     from liveau.engine.profile import save_profile
     from liveau.pipeline import calibration
     from liveau.pipeline.analyzer import Analyzer
+    from liveau.pipeline.first_run import compile_kernels
     from liveau.sources.live import find_sources, open_feed
     from liveau.sources.playback import Playback
     from liveau.vision.landmarker import find_task
 
     check_replaceable(output, "profile")  # now, and not after someone has sat for it
     candidates, task = find_sources(source, size=wanted_size), find_task(landmarker)
-    announce_compilation()
+    compile_kernels()
     if isinstance(candidates[0], Playback):
         profile = calibration.read_neutral(Path(candidates[0].name), task)
     else:
         say_logs()
-        Analyzer().warm_up()  # or compiling would use up the sitting
+        Analyzer().warm_up()  # or loading the kernels would use up the sitting
         with closing(open_feed(candidates)) as feed:
             say(f"Look at {feed.name} and keep your face relaxed for {_SETTLE + duration:g} seconds.")
             frames = (frame for frame, _ in feed.frames(_SETTLE + duration) if frame.time >= _SETTLE)

@@ -5,7 +5,7 @@ import typer
 
 from liveau.assets import DEMO_CLIP
 from liveau.choices import MOST_FACES
-from liveau.cli.messages import announce_compilation, say
+from liveau.cli.messages import say
 
 
 def demo(
@@ -22,7 +22,6 @@ def demo(
     from liveau.sources.files import read_raw_frames
     from liveau.vision.tracker import Tracker
 
-    announce_compilation()
     settings = Settings.load(None, "fused", None, MOST_FACES)
     console = Console(highlight=False)
     console.print("A synthetic clip: an averaged face, which is no real person, moved by a FACS rig.\n")

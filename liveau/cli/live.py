@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from liveau.choices import LIVE_FACES
-from liveau.cli.messages import announce_compilation, say, say_logs
+from liveau.cli.messages import say, say_logs
 from liveau.cli.options import LandmarkerOption, MaxFacesOption, MethodOption, ModelOption, NeutralOption
 from liveau.cli.signals import on_ending_signals
 from liveau.errors import InputError
@@ -88,10 +88,7 @@ def live(
 
     from liveau.pipeline.stream import Stream
     from liveau.sinks.terminal import TerminalBars
-    from liveau.sources.live import find_sources
 
-    find_sources(source)  # a missing camera is said before the wait for the compiler is announced
-    announce_compilation()
     say_logs()
     browser, console = not no_browser and _has_screen(), Console(stderr=True, highlight=False)
     bars = not browser and console.is_terminal and not ("-" in (publish or ()) and sys.stdout.isatty())

@@ -23,10 +23,3 @@ def say_logs() -> None:
     logger = logging.getLogger("liveau")
     logger.handlers = [_Saying()]
     logger.setLevel(logging.INFO)
-
-
-def announce_compilation() -> None:
-    from liveau.engine.model import is_compiled
-
-    if not is_compiled():
-        say("Compiling for this machine. This happens once, and takes about 20 seconds.")

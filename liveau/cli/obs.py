@@ -8,7 +8,7 @@ import typer
 
 from liveau.choices import LIVE_FACES
 from liveau.cli.live import positive
-from liveau.cli.messages import announce_compilation, say, say_logs
+from liveau.cli.messages import say, say_logs
 from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption
 from liveau.cli.signals import on_ending_signals
 
@@ -66,14 +66,13 @@ def obs(
 
     say_logs()
     cv2.setNumThreads(1)  # the other cores are OBS's
-    analyzer = Analyzer(model=model, method=method, neutral=neutral, max_faces=max_faces, threads=1)
+    analyzer = Analyzer(model=model, method=method, neutral=neutral, max_faces=max_faces)
     options = Options(source, overlay in ("full", "mesh"), overlay in ("full", "bars"), rate, wait)
     server = Server(host, port, os.environ.get(PASSWORD_VARIABLE))
     plugin = Plugin(server, analyzer, read_rules(rules, analyzer.units) if rules else [], options)
     terminal = sys.stdin is not None and sys.stdin.isatty()
 
     def start() -> None:
-        announce_compilation()
         analyzer.warm_up()  # before listening: on Windows, a library that loads while a thread reads a pipe can hang
         on_ending_signals(lambda *_: plugin.stop())
         if managed:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from liveau.choices import METHODS, Method
-from liveau.compiled import is_cached, kernel
+from liveau.compiled import kernel
 from liveau.engine import cor, tree
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform, Neutral
@@ -97,18 +97,13 @@ class Model:
         second = tree.infer(self.tree, leaves) if method == "fused" else first
         shares, scales, home_features = self.fusion
         values = np.empty((len(evidence.seen), 4, len(self.units)))
-        _fuse(*first, second[0], second[1], shares, scales[METHODS.index(method)], evidence.seen, home_features, values)
+        fuse(*first, second[0], second[1], shares, scales[METHODS.index(method)], evidence.seen, home_features, values)
         return values
 
 
 def check_method(method: str) -> None:
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-
-
-def is_compiled() -> bool:
-    """Whether a face has been estimated since liveau was installed. The first one waits for Numba."""
-    return is_cached(_fuse)
 
 
 def _checked(transform: FeatureTransform, points: ArrayLike, visible: ArrayLike | None) -> tuple[Singles, Flags]:
@@ -128,7 +123,7 @@ def _checked(transform: FeatureTransform, points: ArrayLike, visible: ArrayLike 
 
 
 @kernel
-def _fuse(
+def fuse(
     mean: Floats,
     variance: Floats,
     levels: Integers,

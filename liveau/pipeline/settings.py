@@ -9,6 +9,7 @@ from liveau.engine.features import Neutral
 from liveau.engine.model import Model, check_method
 from liveau.engine.model_file import load_model
 from liveau.pipeline.calibration import read_neutral
+from liveau.pipeline.first_run import compile_kernels
 
 FilePath = str | PathLike[str]
 
@@ -34,12 +35,13 @@ class Settings:
         max_faces: int,
         task: Path | None = None,
     ) -> "Settings":
-        """Check the choices and read the files that they name."""
+        """Check the choices and read the files that they name. The first time on a machine, this compiles."""
         check_method(method)
         if not 1 <= max_faces <= MOST_FACES:
             raise ValueError(f"max_faces must lie between 1 and {MOST_FACES}, not {max_faces}")
         loaded = model if isinstance(model, Model) else load_model(model)
         settings = cls(loaded, method, None, max_faces)
+        compile_kernels()
         if neutral is None:
             return settings
         return replace(settings, neutral=loaded.given_neutral(*read_neutral(Path(neutral), task)))
