@@ -20,6 +20,7 @@ from liveau.sinks.openface import OpenFace
 from liveau.sinks.schema import number_rows, with_landmarks
 from liveau.sinks.summary import Summary
 from liveau.sinks.table import open_table
+from liveau.sources import footage
 from liveau.sources.files import read_frames
 from tests.batch.media import beep_time, scene, write_photo, write_video
 from tests.batch.test_measuring import READERS
@@ -179,6 +180,19 @@ def test_the_overlay_keeps_the_sound_in_step(annotate, tmp_path, woman, name, so
     frames = list(read_frames(Path("out.overlay.mp4")))
     assert len(frames) == 36 - 30 * start
     assert cv2.absdiff(frames[-1].image, images[-1]).max() > 80
+
+
+def test_an_overlay_made_in_parts_has_every_frame_once_with_its_own_face(annotate, tmp_path, woman, short_pieces):
+    images = [scene((400, 192), (image, frame, 0)) for frame, image in enumerate(woman[:100])]
+    path = write_video(tmp_path / "a.mp4", images, beep=("aac", 2.5), options={"g": "10"})
+    assert len(footage.survey(footage.Footage(path)).pieces) > 3
+    assert annotate(path, "-o", "out.csv", "--overlay").status == 0
+    frames, table = list(read_frames(Path("out.overlay.mp4"))), pd.read_csv("out.csv")
+    assert [frame.time for frame in frames] == pytest.approx(list(table.time), abs=1e-4)
+    assert beep_time("out.overlay.mp4") == pytest.approx(beep_time(path), abs=0.005)
+    for frame, image, left in zip(frames, images, table.x, strict=True):
+        drawn = cv2.absdiff(frame.image, image).max(2) > 60
+        assert np.flatnonzero(drawn.any(0))[0] == pytest.approx(left, abs=3)
 
 
 def test_the_overlay_keeps_colours_and_takes_odd_sizes(annotate, tmp_path):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import liveau
-from liveau.pipeline.batch import study
+from liveau.pipeline.batch import overlaying, study
 from tests.batch.conftest import listing
 from tests.batch.media import write_photo, write_video
 from tests.batch.test_measuring import READERS
@@ -165,7 +165,7 @@ def test_a_run_that_ends_between_record_and_table_is_completed(annotate, photo, 
 
 
 def test_a_failed_overlay_does_not_cost_the_table(annotate, clip, monkeypatch):
-    monkeypatch.setattr(study, "write_overlay", lambda *_: 1 / 0)
+    monkeypatch.setattr(overlaying, "join_parts", lambda *_: 1 / 0)
     status, lines = annotate(clip().name, "-o", "out.csv", "--overlay")
     assert (status, lines[-1]) == (1, "liveau: clip.mp4 has no overlay: division by zero")
     assert len(pd.read_csv("out.csv")) == 45

@@ -1,29 +1,20 @@
 """A measured recording becomes files in its work folder, from where they are delivered."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
 from pathlib import Path
-
-import numpy as np
 
 from liveau.files import writing
 from liveau.pipeline.batch.estimating import Measured
 from liveau.pipeline.batch.job import Job
-from liveau.pipeline.batch.meter import metered
-from liveau.pipeline.recording import until_fault
-from liveau.records import Floats, Frame
-from liveau.sinks.drawing import draw_faces
+from liveau.records import Floats
 from liveau.sinks.elan import write_elan
 from liveau.sinks.events import Event, EventFinder, event_columns, event_rows
 from liveau.sinks.formats import SUFFIXES
 from liveau.sinks.openface import OpenFace
 from liveau.sinks.outcome import Outcome
-from liveau.sinks.overlay import Sound, write_picture, write_video
 from liveau.sinks.report import Report, Timelines, write_report
-from liveau.sinks.schema import FRAME, faces_of, table_columns
+from liveau.sinks.schema import FRAME, table_columns
 from liveau.sinks.summary import Summary
 from liveau.sinks.table import Texts, open_rows
-from liveau.sources.footage import read_piece
 
 
 def staged(job: Job, suffix: str) -> Path:
@@ -81,29 +72,3 @@ def _write_openface(job: Job, measured: Measured, events: list[Event]) -> None:
     with open_rows(staged(job, table_suffixes(job)[0]), openface.columns(job.texts)) as table:
         for rows, _ in measured.blocks(landmarks=True):
             table.write_rows(texts_of(job, rows), openface.convert(rows))
-
-
-def write_overlay(job: Job, measured: Measured) -> None:
-    survey, target = measured.survey, staged(job, job.side_suffixes()[0])
-    whole = survey.pieces[0]._replace(end=survey.pieces[-1].end)
-    frames = metered(until_fault(read_piece(job.footage, whole), []), job.work)  # the fault is known by now
-    drawn = _drawn((frame.converted() for frame in frames if frame.number >= 0), measured)
-    with writing(target):
-        if job.footage.is_photo:
-            write_picture(target, next(drawn).image)
-        else:
-            sound = Sound(job.footage.path, survey.clock + measured.start, survey.clock + measured.end)
-            write_video(target, drawn, survey.rate, sound if job.footage.is_video else None)
-
-
-def _drawn(frames: Iterable[Frame], measured: Measured) -> Iterator[Frame]:
-    rows = (row for block, _ in measured.blocks(landmarks=True) for row in block)
-    by_frame = ((number, list(own)) for number, own in groupby(rows, lambda row: row[FRAME]))
-    number, own = next(by_frame)
-    for frame in frames:
-        while number < frame.number:
-            number, own = next(by_frame, (np.inf, []))
-        image = np.array(frame.image, order="C")
-        if number == frame.number:
-            draw_faces(image, faces_of(np.array(own), measured.units))
-        yield frame._replace(image=image)

@@ -18,6 +18,7 @@ from liveau.vision.window import Window
 class Stitched:
     """A piece's spool, and how to read it as part of the whole."""
 
+    index: int  # among the survey's pieces
     spool: Path
     tail: int
     count: int  # of frames
@@ -44,7 +45,7 @@ def stitch(
     people: list[Stay] = []  # by number: each one's latest stay
     leaving: dict[int, Window] = {}
     stitched, next_number = [], None
-    for piece in pieces:
+    for index, piece in enumerate(pieces):
         if not piece.frames:
             leaving, next_number = {}, None
             continue
@@ -57,7 +58,7 @@ def stitch(
         for company in piece.companies:
             neutrals.seen_together([numbers[own] for own in company])
         shift = next_number - piece.first_number if count_frames and next_number is not None else 0
-        place = piece.spool, piece.tail, piece.frames, piece.first_number
+        place = index, piece.spool, piece.tail, piece.frames, piece.first_number
         stitched.append(Stitched(*place, shift, numbers, frozenset(carried)))
         leaving = {numbers[own]: window for own, window in piece.leaving.items()}
         next_number = piece.first_number + shift + piece.frames

@@ -11,12 +11,13 @@ from liveau.engine.model_file import load_model
 from liveau.errors import InputError, LiveauError, OutputError
 from liveau.files import state_of, writing
 from liveau.pipeline.batch.delivery import WORK_SUFFIX, Delivery
-from liveau.pipeline.batch.exporting import digest, staged, write_overlay, write_table
+from liveau.pipeline.batch.exporting import digest, staged, write_table
 from liveau.pipeline.batch.inputs import Request, make_jobs
 from liveau.pipeline.batch.job import Job, StoredModel
 from liveau.pipeline.batch.measuring import crashed, given_neutral, measure, plan
 from liveau.pipeline.batch.meter import frames_done
 from liveau.pipeline.batch.naming import mirrored
+from liveau.pipeline.batch.overlaying import write_overlay
 from liveau.pipeline.batch.overview import Overview
 from liveau.pipeline.batch.record import Record, suffixed
 from liveau.pipeline.batch.scheduler import Steps, checked, one, run_all, run_one
@@ -159,14 +160,15 @@ class Study:
         self._active[job] = delivery, planned.survey.frames * (1 + job.extras.overlay)
         measured = yield from measure(job, planned)
         tables = [partial(write_table, job, measured)] if job.options.format != "openface" else []
-        overlays = [partial(write_overlay, job, measured)] if job.extras.overlay else []
-        results = yield [*overlays, *tables, partial(digest, job, measured)]
-        outcome: Outcome = checked(results[len(overlays) :])[-1]
-        if overlays and isinstance(error := results[0], Exception):  # the measurements are good without it
-            if isinstance(error, LiveauError):
-                raise error
-            staged(job, job.side_suffixes()[0]).unlink(missing_ok=True)
-            outcome.fault = outcome.fault or f"{job.source} has no overlay: {error}"
+        outcome: Outcome = checked((yield [*tables, partial(digest, job, measured)]))[-1]
+        if job.extras.overlay:
+            try:
+                yield from write_overlay(job, measured)
+            except LiveauError:
+                raise
+            except Exception as error:  # the measurements are good without it
+                staged(job, job.side_suffixes()[0]).unlink(missing_ok=True)
+                outcome.fault = outcome.fault or f"{job.source} has no overlay: {error}"
         return outcome
 
     def _fail(self, job: Job, delivery: Delivery, error: Exception) -> None:
