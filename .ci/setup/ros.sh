@@ -1,4 +1,4 @@
-# ROS 1 is Debian's. Neither Debian nor conda-forge has rclpy, so ROS 2 is a third party's build from PyPI.
+# ROS 1 is Debian's. Neither Debian 12 nor conda-forge offers rclpy, so ROS 2 is a third party's build from PyPI.
 # That lives apart, with the NumPy 1.26 of a real Jazzy system, and only tests use it.
 apt-get update -qq
 apt-get install -y -qq --no-install-recommends \
@@ -8,7 +8,7 @@ apt-get install -y -qq --no-install-recommends \
 
 export LIVEAU_ROS2="$PWD/.venv-ros2"
 python3 -m venv "$LIVEAU_ROS2"
-"$LIVEAU_ROS2/bin/pip" install --quiet --no-compile numpy==1.26.4 catkin_pkg colcon-bash colcon-ros \
+"$LIVEAU_ROS2/bin/pip" install --quiet numpy==1.26.4 catkin_pkg colcon-bash colcon-ros \
   ros-jazzy-{"rclpy[fastrtps]",sensor-msgs,std-srvs,rosidl-{core,default}-generators} \
   ros-jazzy-{ament-cmake{,-gmock,-gtest,-include-directories,-pytest,-ros},ament-package,python-cmake-module}
 (

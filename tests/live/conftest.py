@@ -43,16 +43,20 @@ def cameras(camera_rack):
     return camera_rack
 
 
-@pytest.fixture(scope="session")
-def clip(tmp_path_factory, demo_frames):
-    """Two seconds at 30 fps: at rest, then a smile. A viewer can join it every third of a second."""
-    path = tmp_path_factory.mktemp("clip") / "clip.mp4"
+def write_clip(path, pictures):
+    """At 30 fps. A viewer can join it every third of a second."""
     with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", 30, {"preset": "ultrafast", "g": "10"}, width=320, height=240)
-        for picture in demo_frames[:60]:
+        for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
         container.mux(stream.encode())
     return path
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory, demo_frames):
+    """Two seconds: at rest, then a smile."""
+    return write_clip(tmp_path_factory.mktemp("clip") / "clip.mp4", demo_frames[:60])
 
 
 @pytest.fixture(scope="session")

@@ -76,10 +76,10 @@ class Lines(list):
             for line in pipe:
                 self.append(line.rstrip("\n"))
 
-    def saying(self, text):
-        """The first line that holds this text, once it has come."""
-        eventually(lambda: not self.reader.is_alive() or any(text in line for line in self))
-        assert any(text in line for line in self), self
+    def saying(self, text, times=1):
+        """The first line that holds this text, once so many have come."""
+        eventually(lambda: not self.reader.is_alive() or sum(text in line for line in self) >= times)
+        assert sum(text in line for line in self) >= times, self
         return next(line for line in self if text in line)
 
 

@@ -16,7 +16,7 @@ OPEN = """
 import json, sys
 import liveau
 from liveau.sources import live
-live._ONE_OF_SEVERAL = 1.5
+live._ONE_OF_SEVERAL = float(sys.argv[2])
 try:
     feed = live.open_feed(live.find_sources(**json.loads(sys.argv[1])))
 except liveau.InputError as error:
@@ -26,8 +26,8 @@ feed.close()
 """
 
 
-def open_camera(cameras, source=None, **options):
-    command = [sys.executable, "-c", OPEN, json.dumps({"source": source, **options})]
+def open_camera(cameras, source=None, patience=30, **options):
+    command = [sys.executable, "-c", OPEN, json.dumps({"source": source, **options}), str(patience)]
     return subprocess.run(command, env=cameras.environment, capture_output=True, text=True, timeout=60, check=False)
 
 
@@ -43,7 +43,7 @@ def test_the_first_camera_that_delivers_frames_is_found(cameras):
     cameras.plug(0, "Capture card", "silent")
     cameras.plug(1, "Taken", "busy")
     cameras.plug(2, "Webcam")
-    assert json.loads(open_camera(cameras).stdout)[0] == "Webcam"
+    assert json.loads(open_camera(cameras, patience=0.5).stdout)[0] == "Webcam"
 
 
 @pytest.mark.parametrize(("source", "fourcc"), [("brio", "MJPG"), ("2", "YUYV"), ("/dev/video2", "MJPG")])

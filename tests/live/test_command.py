@@ -53,7 +53,9 @@ def test_a_killed_process_loses_at_most_the_last_second_of_a_csv(clip, tmp_path)
 
 
 def test_an_unread_standard_output_holds_up_neither_others_nor_the_end(clip):
-    with live_command(clip, "--loop", "--publish", "-", "--duration", 4, stdout=subprocess.PIPE) as process:
+    seconds = 2 if sys.platform == "linux" else 4  # elsewhere a pipe cannot be made small, and takes longer to fill
+    pipe = {"stdout": subprocess.PIPE, "pipesize": 4096}
+    with live_command(clip, "--loop", "--publish", "-", "--duration", seconds, **pipe) as process:
         with connect(process.url.replace("http", "ws") + "ws", proxy=None) as subscriber:
             sizes = [len(message) for message in subscriber]
         assert process.wait(60) == 0

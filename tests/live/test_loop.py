@@ -15,6 +15,7 @@ import liveau
 from liveau.sources.capture import DroppedError, Shot
 from liveau.sources.feed import Feed
 from liveau.urls import masked
+from tests.live.conftest import write_clip
 from tests.live.counterparts import eventually
 
 
@@ -91,9 +92,9 @@ def test_a_file_plays_to_its_end_into_every_sink(clip, tmp_path, analyzer):
     assert list(published) == list(table.columns[3:])
 
 
-def test_time_runs_on_through_a_loop_until_the_duration(clip, analyzer):
-    results = list(liveau.stream(clip, loop=True, duration=2.5))
-    assert 60 <= results[-1].frame < 75
+def test_time_runs_on_through_a_loop_until_the_duration(tmp_path, demo_frames, analyzer):
+    results = list(liveau.stream(write_clip(tmp_path / "short.mp4", demo_frames[:4]), loop=True, duration=0.85))
+    assert 8 <= results[-1].frame < 26
     assert [result.time for result in results] == pytest.approx([result.frame / 30 for result in results], abs=1e-4)
 
 

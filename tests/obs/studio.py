@@ -161,7 +161,15 @@ def obs_command(*arguments, password=PASSWORD, **options):
         yield process
 
 
+@contextmanager
+def measuring(*arguments, **options):
+    """`liveau obs` once it measures. Screenshots taken before then would only slow its start."""
+    with obs_command("--rate", 10, *arguments, **options) as process:
+        process.said.saying("Measuring")
+        yield process
+
+
 def drawn(screenshot):
     """The x and y of the pixels in the green of the mesh and the bars, which no test picture has."""
-    blue, green, red = screenshot.astype(int).transpose(2, 0, 1)
-    return np.argwhere((green - red > 40) & (blue - red > 20))[:, ::-1]
+    blue, green, red = cv2.split(screenshot)
+    return np.argwhere((cv2.subtract(green, red) > 40) & (cv2.subtract(blue, red) > 20))[:, ::-1]

@@ -9,7 +9,7 @@ import numpy as np
 import liveau
 from tests.conftest import require
 from tests.live.counterparts import eventually
-from tests.obs.studio import drawn, obs_command, plug_webcam
+from tests.obs.studio import drawn, measuring, plug_webcam
 
 OVERLAY = "liveau overlay"
 OUTLINE = [10, 152, 234, 454, 127, 356, 162, 389]  # the mesh's outermost points
@@ -29,7 +29,7 @@ def sources(studio, scene="Main"):
 
 def panel_of(screenshot):
     """The bars' panel is the one dark blue-grey thing in the picture."""
-    blue, _, red = screenshot.astype(int).transpose(2, 0, 1)
+    blue, _, red = screenshot.astype(np.int16).transpose(2, 0, 1)
     is_panel = (blue < 90) & (blue - red > 3)
     rows, columns = np.flatnonzero(is_panel.sum(1) > 20), np.flatnonzero(is_panel.sum(0) > 40)
     return (
@@ -43,7 +43,7 @@ def test_the_scenes_webcam_gets_an_overlay_with_no_options(start_studio, tmp_pat
     studio.add("Unplugged", "v4l2_input", shown=False)
     studio.add("Webcam", "v4l2_input", device_id="/dev/video0")
     studio.add("Frame", "color_source_v3", width=20, height=20)
-    with obs_command("--rate", 10) as process:
+    with measuring() as process:
         assert process.said.saying("Measuring").startswith('Measuring "Webcam" in OBS ')
         eventually(lambda: has_overlay(studio))
     assert sources(studio) == ["Unplugged", "Webcam", OVERLAY, "Frame"]
@@ -59,7 +59,7 @@ def test_the_overlay_changes_with_the_face_and_is_never_stale(studio, photos):
         return len(drawn(row[None])) / len(row)
 
     bare = studio.screenshot()
-    with obs_command("--source", "Camera", "--rate", 10, "--neutral", photos["rest"]) as process:
+    with measuring("--source", "Camera", "--neutral", photos["rest"]) as process:
         eventually(lambda: has_overlay(studio))
         assert smile_bar() < 0.1
         assert (studio.screenshot() == bare).all(2).mean() > 0.7  # the rest is transparent
@@ -80,6 +80,8 @@ def test_the_overlay_changes_with_the_face_and_is_never_stale(studio, photos):
 
 
 def test_the_mesh_follows_the_camera(studio, photos):
+    model = liveau.load_model()
+
     def fits(expected):
         mesh = drawn(studio.screenshot())
         return len(mesh) > 100 and np.allclose([mesh.min(0), mesh.max(0)], expected, atol=8)
@@ -87,7 +89,7 @@ def test_the_mesh_follows_the_camera(studio, photos):
     def check():
         """The mesh is where the face is found in a screenshot without it."""
         studio.show(OVERLAY, False)
-        (face,) = eventually(lambda: liveau.Analyzer().process(studio.screenshot()).faces)
+        (face,) = eventually(lambda: liveau.Analyzer(model=model).process(studio.screenshot()).faces)
         outline = face.landmarks.points[OUTLINE, :2]
         studio.show(OVERLAY, True)
         assert eventually(lambda: fits(np.array([outline.min(0), outline.max(0)])))
@@ -96,7 +98,7 @@ def test_the_mesh_follows_the_camera(studio, photos):
         change()
         eventually(lambda: studio.item("Camera").transform["sourceWidth"] == width)
 
-    with obs_command("--source", "Camera", "--rate", 10, "--overlay", "mesh"):
+    with measuring("--source", "Camera", "--overlay", "mesh"):
         eventually(lambda: has_overlay(studio))
         studio.move("Camera", positionX=90, positionY=50, scaleX=0.8, scaleY=0.8)
         check()
@@ -119,11 +121,12 @@ def test_running_twice_adds_nothing_twice_and_touches_no_other_source(studio):
 
     studio.add(OVERLAY, "ffmpeg_source", shown=False, looping=True)  # the user's own, under our name
     before = others()
-    with obs_command("--source", "Camera", "--rate", 10) as first:
+    with measuring("--source", "Camera") as first:
         eventually(lambda: has_overlay(studio))
         studio.SetInputName(inputName=f"{OVERLAY} 2", newInputName="Mine <b>now</b>")
-        eventually(lambda: sum("Measuring" in line for line in first.said) == 2 and has_overlay(studio))
-        with obs_command("--source", "Camera", "--rate", 10) as second:
+        first.said.saying("Measuring", times=2)
+        eventually(lambda: has_overlay(studio))
+        with measuring("--source", "Camera") as second:
             assert first.wait(60) == 1
             assert "another liveau has taken over" in first.said.saying("liveau: ")
             eventually(lambda: has_overlay(studio))
@@ -138,14 +141,14 @@ def test_running_twice_adds_nothing_twice_and_touches_no_other_source(studio):
 def test_it_outlasts_restarts_and_changes_of_scene(studio):
     studio.CreateScene(sceneName="Other")
     studio.CreateSceneItem(sceneName="Other", sourceName="Camera")
-    with obs_command("--source", "Camera", "--rate", 10) as process:
+    with measuring("--source", "Camera") as process:
         eventually(lambda: has_overlay(studio))
         studio.SetCurrentProgramScene(sceneName="Other")
         studio.quit()
         assert studio.process.returncode == 0
         process.said.saying("Waiting: no OBS at 127.0.0.1:4455")
         studio.start()
-        eventually(lambda: sum("Measuring" in line for line in process.said) == 2)
+        process.said.saying("Measuring", times=2)
         studio.SetCurrentProgramScene(sceneName="Main")
         eventually(lambda: has_overlay(studio))
         assert (sources(studio), sources(studio, "Other")) == (["Camera", OVERLAY], ["Camera"])
@@ -171,7 +174,7 @@ def test_a_flipped_cameras_text_is_readable_and_served_on_loopback_only(studio):
         return len(letters) > 50 and np.median(letters) < 0.4 * panel.shape[1]
 
     studio.move("Camera", positionX=640, scaleX=-1)
-    with obs_command("--source", "Camera", "--rate", 10, "--overlay", "bars") as process:
+    with measuring("--source", "Camera", "--overlay", "bars") as process:
         assert eventually(labels_lead)
         studio.move("Camera", positionX=420, cropLeft=110, cropRight=110)  # where the panel was
         eventually(lambda: studio.item(OVERLAY).transform["positionX"] == 530)

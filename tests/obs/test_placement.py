@@ -38,11 +38,12 @@ def card(tmp_path):
 def agrees(studio, name="Card"):
     """The spots are where we say, and so are the edges of what is left of the card."""
     screenshot, placement = studio.screenshot(), place(studio.item(name), studio.canvas)
-    spots = [np.argwhere((screenshot[..., hue] > 180) & (screenshot.sum(2) < 340))[:, ::-1] for hue in range(3)]
+    brightness = sum(screenshot[..., hue].astype(np.int16) for hue in range(3))
+    spots = [np.argwhere((screenshot[..., hue] > 180) & (brightness < 340))[:, ::-1] for hue in range(3)]
     if placement is None or not all(map(len, spots)):
         return False
     ours = (placement.matrix @ np.column_stack([SPOTS, np.ones(3)]).T)[:2].T
-    lit = np.argwhere(screenshot.any(2))[:, ::-1] + 0.5
+    lit = np.argwhere(brightness)[:, ::-1] + 0.5
     in_source = np.linalg.solve(placement.matrix, np.column_stack([lit, np.ones(len(lit))]).T)[:2]
     edges_agree = np.allclose([in_source.min(1), in_source.max(1)], placement.region, atol=3)
     return edges_agree and np.allclose([spot.mean(0) + 0.5 for spot in spots], ours, atol=2)

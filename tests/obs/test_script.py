@@ -43,6 +43,7 @@ def test_the_script_starts_and_stops_liveau(start_studio, program, photos):
     studio = start_studio(modules=with_script(program=str(program), source=name, password=PASSWORD, autostart=True))
     studio.log.saying("Waiting: OBS has no video source")
     studio.add(name, "image_source", file=photos["rest"])
+    studio.log.saying("Measuring")
     eventually(lambda: has_overlay(studio))
     assert f"--source={name}" in command_line(program)
     assert PASSWORD not in command_line(program)
@@ -53,6 +54,7 @@ def test_the_script_starts_and_stops_liveau(start_studio, program, photos):
     studio.log.saying("] Stopped")
     eventually(lambda: has_none(studio))
     studio.TriggerHotkeyByName(hotkeyName="liveau.start")
+    studio.log.saying("Measuring", times=2)
     eventually(lambda: has_overlay(studio))
 
     studio.quit()

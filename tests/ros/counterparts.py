@@ -41,6 +41,13 @@ class System:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(30)
 
+    @contextmanager
+    def node_and_peer(self, topic="/camera/image_raw", **parameters):
+        """Both start together, and end together."""
+        with self.peer(topic) as peer, self.node(topic, **parameters) as node:
+            yield node, peer
+            peer.leave()
+
     def attempt(self, command, **environment):
         options = {"env": self.environment | environment, "capture_output": True, "text": True, "timeout": 120}
         return subprocess.run(list(map(str, command)), check=False, **options)
@@ -138,7 +145,7 @@ class Ros2(System):
         given = [part for name, value in parameters.items() for part in ("-p", f"{name}:={value}")]
         defaults = self.workspace / "share" / "liveau_ros" / "config" / "liveau.yaml"
         node = self.workspace / "lib" / "liveau_ros" / "node"
-        return [node, "--ros-args", "--params-file", defaults, "-r", f"image:={topic}", *given]
+        return [node, "--ros-args", "-r", "__node:=liveau", "--params-file", defaults, "-r", f"image:={topic}", *given]
 
 
 class Peer:
@@ -157,6 +164,9 @@ class Peer:
     def ask(self, command, **arguments):
         number = self.tell(command, **arguments)
         return eventually(lambda: self.heard(answers=number))[0]["answer"]
+
+    def leave(self):
+        self._process.stdin.close()
 
     def heard(self, topic=None, **fields):
         self._parsed += map(json.loads, self._lines[len(self._parsed) :])

@@ -38,7 +38,7 @@ def assert_one_line(ended, status, text):
 
 
 def test_a_real_smile_comes_out_on_every_topic(ros, real_smile):
-    with ros.node(crop_width=96, **PATIENT) as node, ros.peer() as peer:
+    with ros.node_and_peer(crop_width=96, **PATIENT) as (node, peer):
         (face,) = peer.show_until(peer.raw(real_smile[0]), "tracked")[0]["ids"]
         assert re.fullmatch("[a-z]{4}0", face)
         smiles = [smile_in(peer, peer.raw(picture), face) for picture in real_smile]
@@ -82,7 +82,7 @@ def test_topics_come_and_go_with_faces(ros, real_smile, demo_frames):
     both[:, :360] = real_smile[0][:, 140:500]
     one = both.copy()
     both[60:300, 380:700] = demo_frames[0][::2, ::2]
-    with ros.node(id_prefix="face", face_timeout=2, **PATIENT), ros.peer() as peer:
+    with ros.node_and_peer(id_prefix="face", face_timeout=2, **PATIENT) as (_, peer):
         one, both = peer.raw(one), peer.raw(both)
         peer.show_until(one, "face0/facs")
         eventually(lambda: tracked(both) == ["face0", "face1"])
@@ -105,7 +105,7 @@ def test_topics_come_and_go_with_faces(ros, real_smile, demo_frames):
 
 def test_compressed_images_and_the_neutral_service(ros, real_smile):
     topic = "/camera/image_raw/compressed"
-    with ros.node(topic, id_prefix="face", **PATIENT), ros.peer(topic) as peer:
+    with ros.node_and_peer(topic, id_prefix="face", **PATIENT) as (_, peer):
         refusal = peer.ask("set_neutral")
         assert refusal == {"success": False, "message": "Neutral not set: no face was in clear view"}
         rest, held = peer.jpeg(real_smile[0]), peer.jpeg(real_smile[-1])
@@ -124,7 +124,7 @@ def test_bad_images_and_bad_stamps_do_not_stop_it(ros, real_smile):
         time.sleep(0.1)  # or the next image would replace it
         return any(complaint in line for line in node.said)
 
-    with ros.node(id_prefix="face", **PATIENT) as node, ros.peer() as peer:
+    with ros.node_and_peer(id_prefix="face", **PATIENT) as (node, peer):
         rest, smile = peer.raw(real_smile[0]), peer.raw(real_smile[-1])
         for _ in range(15):
             smile_in(peer, rest)
@@ -147,7 +147,7 @@ def test_bad_images_and_bad_stamps_do_not_stop_it(ros, real_smile):
 
 
 def test_a_node_that_fell_behind_skips_to_the_newest_image(ros, demo_frames):
-    with ros.node(id_prefix="face", **PATIENT) as node, ros.peer() as peer:
+    with ros.node_and_peer(id_prefix="face", **PATIENT) as (node, peer):
         image = peer.raw(demo_frames[0][::4, ::4])
         eventually(lambda: ros.version == 1 or peer.ask("reliabilities") == ["RELIABLE"])
         peer.show_until(image, "face0/facs")
@@ -164,7 +164,7 @@ def test_a_node_that_fell_behind_skips_to_the_newest_image(ros, demo_frames):
 
 
 def test_faces_are_dropped_when_the_camera_dies(ros, demo_frames):
-    with ros.node(id_prefix="face", image_timeout=0.5) as node, ros.peer() as peer:
+    with ros.node_and_peer(id_prefix="face", image_timeout=0.5) as (node, peer):
         image = peer.raw(demo_frames[0])
         assert peer.show_until(image, "tracked")[0]["ids"] == ["face0"]
         eventually(lambda: peer.heard("tracked")[-1]["ids"] == [] and peer.ask("published").keys() == topics_of())
@@ -181,19 +181,23 @@ def test_a_wrong_parameter_is_one_line(ros, parameters, status, text):
     assert_one_line(ros.attempt(ros.command("image", parameters)), status, text)
 
 
-def test_ros2_types_have_the_hashes_of_hri_msgs(ros2, demo_frames):
-    with ros2.node(id_prefix="face", **PATIENT), ros2.peer() as peer:
-        peer.show_until(peer.raw(demo_frames[0]), *(f"face0/{name}" for name in SUBTOPICS))
+@pytest.fixture(scope="class")
+def peer(ros2):
+    with ros2.node_and_peer(id_prefix="face", **PATIENT) as (_, peer):
+        yield peer
+
+
+class TestOnTheWireOfRos2:
+    def test_types_have_the_hashes_of_hri_msgs(self, peer, demo_frames):
+        peer.show_until(peer.raw(demo_frames[0][::2, ::2]), *(f"face0/{name}" for name in SUBTOPICS))
         eventually(lambda: peer.ask("published").keys() == topics_of("face0"))
         hashes = {kind.removeprefix("hri_msgs/msg/"): digest for kind, digest in peer.ask("hashes").items()}
-    assert hashes["IdsList"] == "RIHS01_7e0812d1ac945c98fd3e393568d581ad0ab567f37b24eff633eab778c1bfe62d"
-    assert hashes["FacialActionUnits"] == "RIHS01_43f431104624b6ff7f84350f1faa3747efc8a9330dee942b717a08830a267ed3"
-    assert hashes["FacialLandmarks"] == "RIHS01_f1d6b0ba159f4d6be1632e5dfc9cb79ce5e35da73888da2a4789bd9b35112a63"
-    assert hashes.keys() >= {"NormalizedRegionOfInterest2D", "sensor_msgs/msg/Image"}
+        assert hashes["IdsList"] == "RIHS01_7e0812d1ac945c98fd3e393568d581ad0ab567f37b24eff633eab778c1bfe62d"
+        assert hashes["FacialActionUnits"] == "RIHS01_43f431104624b6ff7f84350f1faa3747efc8a9330dee942b717a08830a267ed3"
+        assert hashes["FacialLandmarks"] == "RIHS01_f1d6b0ba159f4d6be1632e5dfc9cb79ce5e35da73888da2a4789bd9b35112a63"
+        assert hashes.keys() >= {"NormalizedRegionOfInterest2D", "sensor_msgs/msg/Image"}
 
-
-def test_ros2_is_as_reliable_as_its_camera(ros2, demo_frames):
-    with ros2.node(id_prefix="face", **PATIENT), ros2.peer() as peer:
+    def test_the_node_is_as_reliable_as_its_camera(self, peer, demo_frames):
         eventually(lambda: peer.ask("reliabilities") == ["RELIABLE"])
         peer.ask("switch_to_best_effort")
         assert peer.show_until(peer.raw(demo_frames[0][::2, ::2]), "tracked")[0]["ids"] == ["face0"]
@@ -247,7 +251,7 @@ def test_rostopic_and_rosservice_reach_the_ros1_node(ros1, real_smile):
 
     globals_ = "import rospy; rospy.set_param('/humans/faces', {'width': 64, 'height': 80})"
     assert ros1.attempt([ros1.python, "-c", globals_]).returncode == 0
-    with ros1.node(id_prefix="face", **PATIENT), ros1.peer() as peer:
+    with ros1.node_and_peer(id_prefix="face", **PATIENT) as (_, peer):
         rest, smile = peer.raw(real_smile[0]), peer.raw(real_smile[-1])
         for _ in range(15):
             smile_in(peer, rest)
