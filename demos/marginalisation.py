@@ -22,4 +22,4 @@ whole, half = model.estimate(points), model.estimate(points, above_the_nose)
 print("       whole face    lower face hidden")
 for unit in model.units:
     cells = [f"{estimate.intensities[unit]:.1f} +/- {estimate.sd[unit]:.1f}" for estimate in (whole, half)]
-    print(unit, *cells, "inferred" if half.seen[unit] < 0.5 else "", sep="   ")
+    print(unit, *cells, "inferred" if half.seen[unit] < liveau.SEEN_THRESHOLD else "", sep="   ")
