@@ -104,7 +104,7 @@ def larger(_: Any, first: Any, second: Any) -> Any:
 @intrinsic
 def negative_part(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        pair = given[0], given[0].type(None)
+        pair = given[0].type(None), given[0]
         return builder.select(builder.fcmp_ordered("<", *pair), *pair)
 
     return lanes(lanes), emit

@@ -13,7 +13,7 @@ from liveau.records import Singles
 
 # A tile of sums fills 12 of AVX2's 16 registers, and a depthwise filter 9.
 TILE_PIXELS, TILE_CHANNELS, DEPTHWISE_CHANNELS = 6, 16, 8
-BAND = 8 * TILE_PIXELS
+BAND = 16 * TILE_PIXELS
 
 STEP = np.dtype([(name, np.int64) for name in (
     "first", "end",  # its places
@@ -70,8 +70,10 @@ def _convolve(step: np.record, band: NDArray[np.void], weights: Singles, memory:
     side, pitch, run = step.side, step.pitch, step.side * step.inputs
     for channel in range(0, step.outputs, TILE_CHANNELS):
         bias, residual = step.filters + channel * (side * run + 2), channel < step.residuals
-        for pixel in range(0, len(band), TILE_PIXELS):
-            a, b, c, d, e, f = band[pixel : pixel + TILE_PIXELS]
+        for tile in range(len(band) // TILE_PIXELS):
+            pixel = tile * TILE_PIXELS
+            a, b, c = band[pixel], band[pixel + 1], band[pixel + 2]
+            d, e, f = band[pixel + 3], band[pixel + 4], band[pixel + 5]
             at_a = at_b = at_c = at_d = at_e = at_f = load(weights, bias, TILE_CHANNELS)
             cursor = bias + TILE_CHANNELS
             for row in range(side):
