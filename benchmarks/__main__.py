@@ -6,13 +6,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, frames
+from benchmarks import commands, frames, training
 from benchmarks.scenes import Sitter
 from liveau.assets import DEMO_CLIP
 from liveau.vision.landmarker import find_task
 
 _APART = "engine", "fitting", "batch", "live", "obs", "ros"  # these need the test extra and the tests' counterparts
-_PARTS = "frames", "overhead", "commands", "outputs"
+_PARTS = "frames", "overhead", "commands", "outputs", "training"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=[*_PARTS, *_APART], default=[*_PARTS, *_APART])
@@ -34,5 +34,7 @@ for part in options.only:
                 commands.against_peers(sitters, task, Path(folder), options.rounds)
             case "outputs":
                 commands.outputs(sitters, Path(folder))
+            case "training":
+                training.commands(sitters, Path(folder))
             case _:
                 subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=True)

@@ -14,7 +14,7 @@ import cv2
 
 from benchmarks.scenes import RATE, Sitter, scene, write_video
 
-_LIVEAU = "-m", "liveau"
+LIVEAU = "-m", "liveau"
 _PEER = Path(__file__).with_name("peer.py")
 _FIRST_RESULT = (
     "import sys, cv2, liveau; assert liveau.Analyzer().process(cv2.VideoCapture(sys.argv[1]).read()[1]).faces"
@@ -43,7 +43,7 @@ class Stopwatch:
         return [statistics.mean(times) for times in zip(*pairs, strict=True)]
 
     def annotate(self, source, *options):
-        return *_LIVEAU, "annotate", source, "-o", self.output, *options
+        return *LIVEAU, "annotate", source, "-o", self.output, *options
 
 
 def against_peers(sitters: Sequence[Sitter], task: Path, folder: Path, rounds: int) -> None:
@@ -58,7 +58,7 @@ def against_peers(sitters: Sequence[Sitter], task: Path, folder: Path, rounds: i
     for work, ours, against, theirs, repeats, target in [
         ("`annotate`, 5 minutes of 480p", watch.annotate(small), f"MediaPipe on {cores} processes", loops, 1, 1 / 2.75),
         ("`annotate`, 140 s of 1080p", watch.annotate(large), "decoding alone", [("-c", _DECODING, large)], 1, 1.5),
-        ("`--help`", (*_LIVEAU, "--help"), "`import numpy`", [("-c", "import numpy")], 5, 3),
+        ("`--help`", (*LIVEAU, "--help"), "`import numpy`", [("-c", "import numpy")], 5, 3),
         ("Start to first result", first, "MediaPipe's", [peers_first], 3, 1),
     ]:
         time, other = watch.alternately([ours], theirs, rounds * repeats)
@@ -82,7 +82,7 @@ def outputs(sitters: Sequence[Sitter], folder: Path) -> None:
     runs = {"2 s of 480p": watch.annotate(brief), "80 s of 480p": watch.annotate(video)}
     runs |= {f"The same with `{option}`": watch.annotate(video, *option.split()) for option in (*options, "--overlay")}
     runs |= {"The same through `liveau.annotate`, on one core": python, "4 s of 4K": watch.annotate(huge)}
-    runs |= {"100 photos of 1080p": watch.annotate(photos), "`liveau demo`": (*_LIVEAU, "demo")}
+    runs |= {"100 photos of 1080p": watch.annotate(photos), "`liveau demo`": (*LIVEAU, "demo")}
     watch.seconds(runs["2 s of 480p"])
     print("| Input | s |\n|---|---|")
     for name, command in runs.items():
