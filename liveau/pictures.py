@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from liveau.records import Floats, Frame, Image
 
 
@@ -10,7 +12,7 @@ class Planes(NamedTuple):
     """Luma and chroma. Turning all of a large frame into BGR costs more than measuring a face in it."""
 
     planes: list[Image]
-    placements: list[Floats]  # for each plane, 3 x 3: from the upright picture's pixels to its own
+    placements: Floats  # for each plane, 2 x 3: from the upright picture's pixels to its own
     colours: Floats  # 3 x 4: from Y, U, V and 1 to B, G, R
     shape: tuple[int, int]  # upright: height, width
     whole: Callable[[], Image]
@@ -21,6 +23,11 @@ Picture = Image | Planes
 
 def as_image(picture: Picture) -> Image:
     return picture.whole() if isinstance(picture, Planes) else picture
+
+
+def stretching(across: float, down: float) -> Floats:
+    """3 x 3: from a picture's pixels to those of a resized copy. The pictures' edges meet, not their first centres."""
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
 
 
 class RawFrame(NamedTuple):

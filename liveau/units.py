@@ -29,3 +29,7 @@ DESCRIPTIONS = {
 
 # Below this share of visible evidence, a value is inferred from the rest of the face.
 SEEN_THRESHOLD = 0.5
+
+
+def unit_name(number: int) -> str:
+    return f"AU{number:02}"

@@ -47,6 +47,12 @@ class Model:
     def __repr__(self) -> str:
         return f"<liveau model of {' '.join(self.units)}>"
 
+    @property
+    def columns(self) -> Inputs:
+        """`inputs`, spelled out even where both read every feature."""
+        everything = np.arange(self.transform.feature_count)
+        return self.inputs or Inputs(everything, everything)
+
     def estimate(
         self,
         points: ArrayLike,

@@ -95,7 +95,7 @@ def _validate(model: Model) -> None:
     units, features, fusion = len(model.units), model.transform.feature_count, model.fusion
     if len(set(model.units)) < units or not all(unit.startswith("AU") and unit[2:].isdigit() for unit in model.units):
         raise ValueError("its units must be distinct names like AU12")
-    inputs = model.inputs or Inputs(np.arange(features), np.arange(features))
+    inputs = model.columns
     for name, columns in (
         ("inputs cor", inputs.cor),
         ("inputs tree", inputs.tree),

@@ -1,9 +1,7 @@
 """A whole recording in two passes, so that its first frames gain from a neutral face learned on all of them."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,15 +10,11 @@ from liveau.engine.features import Neutral
 from liveau.engine.smoothing import smooth_both_ways
 from liveau.engine.texture import Textures
 from liveau.errors import InputError
-from liveau.files import writing
-from liveau.pictures import RawFrame
 from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.settings import Settings
-from liveau.pipeline.spool import Tracked as Tracked
-from liveau.pipeline.spool import read_spool, write_spool
+from liveau.pipeline.spool import Tracked
 from liveau.pipeline.textures import textures_of
-from liveau.records import Face, Flags, Frame, Landmarks, Result, Singles
-from liveau.vision.tracker import Tracker
+from liveau.records import Face, Flags, Landmarks, Result, Singles
 
 # Frames are estimated in blocks, each smoothed together with this many of its neighbours' frames.
 MARGIN = 64
@@ -28,23 +22,6 @@ _BLOCK_FRAMES, _BLOCK_FACES = 512, 2048
 
 Item = TypeVar("Item")
 NeutralOf = Callable[[int], Neutral]
-
-
-def track(frames: Iterable[Frame | RawFrame], tracker: Tracker) -> Iterator[Tracked]:
-    for picture, number, time in frames:
-        yield Tracked(number, time, tracker.update(picture, time))
-
-
-def estimate_recording(tracked: Iterable[Tracked], settings: Settings) -> Iterator[Result]:
-    """A Result for every frame. If the input fails part-way, its good frames come first, then the error."""
-    neutrals = Neutrals(settings.model.transform, settings.neutral)
-    faults: list[InputError] = []
-    with writing(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as spool:
-        write_spool(spool, learning(until_fault(tracked, faults), neutrals, settings))
-        spool.seek(0)
-        yield from estimate_frames(read_spool(spool), neutrals.of, settings)
-    if faults:
-        raise faults[0]
 
 
 def until_fault(items: Iterable[Item], faults: list[InputError]) -> Iterator[Item]:

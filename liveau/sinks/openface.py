@@ -8,8 +8,9 @@ from liveau.landmarks68 import LANDMARKS_68
 from liveau.records import Floats
 from liveau.sinks.events import ACTIVE, BLINK, EYES_CLOSED, Event
 from liveau.sinks.schema import CONFIDENCE, FACE, FRAME, POSE, TIME, Columns, by_face, landmarks_of, seen_intensities
+from liveau.units import unit_name
 
-_GRADED = [f"AU{number:02}" for number in (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45)]
+_GRADED = [unit_name(number) for number in (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45)]
 _DETECTED = [*_GRADED[:-1], "AU28", "AU45"]
 _OUTER_EYE_CORNERS, _EYE_CORNERS_APART = (36, 45), 90.0  # millimetres, in a typical adult
 

@@ -9,7 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from liveau.pictures import Picture, Planes
+from liveau.pictures import Picture, Planes, stretching
 from liveau.records import Floats, Image
 
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
@@ -43,7 +43,7 @@ class Converter:
             return self.image(frame)
         planes = [np.asarray(plane).reshape(plane.height, plane.line_size)[:, : plane.width] for plane in frame.planes]
         turns, shape = _quarter_turns(frame), (frame.height, self.width_of(frame))
-        placements = [_placement(shape, plane.shape, turns) for plane in planes]
+        placements = _placements(shape, planes[0].shape, planes[1].shape, turns)
         colours = _colours(frame.colorspace, frame.color_range == ColorRange.JPEG or "j" in frame.format.name)
         return Planes(planes, placements, colours, shape[::-1] if turns % 2 else shape, partial(self.image, frame))
 
@@ -54,13 +54,13 @@ def _quarter_turns(frame: av.VideoFrame) -> int:
 
 
 @lru_cache(maxsize=16)
-def _placement(shape: tuple[int, int], plane_shape: tuple[int, int], turns: int) -> Floats:
-    (height, width), (down, across) = shape, np.divide(plane_shape, shape)
-    placement = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+def _placements(shape: tuple[int, int], luma: tuple[int, int], chroma: tuple[int, int], turns: int) -> Floats:
+    height, width = shape
+    placements = np.array([stretching(columns / width, rows / height)[:2] for rows, columns in (luma, chroma, chroma)])
     for _ in range(turns):
-        placement = placement @ [[0, -1, width - 1], [1, 0, 0], [0, 0, 1]]
+        placements = placements @ [[0, -1, width - 1], [1, 0, 0], [0, 0, 1]]
         height, width = width, height
-    return placement
+    return placements
 
 
 @lru_cache

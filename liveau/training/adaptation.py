@@ -25,7 +25,7 @@ _BLOCK_ROWS = 4096
 
 def adapt(model: Model, evidence: Evidence, labels: Floats, strength: float) -> Model:
     """`labels` has a column for each of the model's units. One that is all NaN keeps its parameters."""
-    for_cor, for_tree = (columns_of(evidence, columns) for columns in model.inputs) if model.inputs else [evidence] * 2
+    for_cor, for_tree = (columns_of(evidence, columns) for columns in model.columns)
     cor = _adapt_marginals(model.cor, for_cor, labels, strength)
     return replace(model, cor=cor, tree=_adapt_label_tables(model.tree, for_tree.features, labels, strength))
 

@@ -52,10 +52,10 @@ class Identities:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self._count = 0
-        self._present: list[Track] = []
+        self.present: list[Track] = []
 
-    def assign(self, sightings: Sequence[Sighting], time: float, new_shot: bool) -> list[Track]:
-        """One track per sighting, best matches first. Whoever matches nobody gets a new number."""
+    def assign(self, sightings: Sequence[Sighting], time: float, new_shot: bool) -> None:
+        """Fill `present` with one track per sighting, best matches first. Whoever matches nobody gets a new number."""
         self.tracks = [track for track in self.tracks[-_MOST_REMEMBERED:] if abs(time - track.time) <= MEMORY]
         scored = [(_score(track, seen, time, new_shot), track, seen) for track in self.tracks for seen in sightings]
         matched: dict[Sighting, Track] = {}
@@ -67,11 +67,10 @@ class Identities:
                 matched[sighting] = Track(self._count, sighting, time, sighting.descriptor)
                 self.tracks.append(matched[sighting])
                 self._count += 1
-        for lost in (track for track in self._present if track not in matched.values()):
+        for lost in (track for track in self.present if track not in matched.values()):
             near = (track for seen, track in matched.items() if lost.last.fit.window.offset(seen.fit.window) < _BEHIND)
-            lost.behind = None if new_shot else next((track for track in near if track in self._present), None)
-        self._present = [matched[sighting] for sighting in sightings]
-        return self._present
+            lost.behind = None if new_shot else next((track for track in near if track in self.present), None)
+        self.present = [matched[sighting] for sighting in sightings]
 
 
 def remember(track: Track, sighting: Sighting, time: float) -> None:

@@ -64,5 +64,5 @@ class FaceLandmarker:
         found = self._task.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, self._crop[..., ::-1].copy()))
         if not found.face_landmarks:
             return None
-        shares, matrix = np.array([(p.x, p.y, p.z) for p in found.face_landmarks[0]]), window.to_picture(1)
+        shares, matrix = np.array([(p.x, p.y, p.z) for p in found.face_landmarks[0]]), window.to_picture(1)[:2]
         return np.column_stack([shares[:, :2] @ matrix[:, :2].T + matrix[:, 2], shares[:, 2] * window.side]).astype("f")

@@ -14,14 +14,14 @@ _BLACK = 0, 128, 128  # Y, U, V
 
 
 def sample(picture: Picture, matrix: Floats, target: Image, border: int, *, smooth: bool = True) -> None:
-    """Fill `target`. `matrix` is 2 x 3, from its pixels to the picture's. Without `smooth`, any size costs the same."""
+    """Fill `target`. `matrix` is 3 x 3, from its pixels to the picture's. Without `smooth`, any size costs the same."""
     if not isinstance(picture, Planes):
-        _warp(picture, matrix, target, border, 0, smooth)
+        _warp(picture, matrix[:2], target, border, 0, smooth)
         return
-    layers, square = np.empty((3, *target.shape[:2]), np.uint8), np.vstack([matrix, (0, 0, 1)])
-    for plane, placement, layer, black in zip(picture.planes, picture.placements, layers, _BLACK, strict=True):
-        _warp(plane, placement[:2] @ square, layer, border, black, smooth)
-    cv2.transform(cv2.merge(list(layers)), picture.colours, target)
+    layers = list(np.empty((3, *target.shape[:2]), np.uint8))
+    for plane, placement, layer, black in zip(picture.planes, picture.placements @ matrix, layers, _BLACK, strict=True):
+        _warp(plane, placement, layer, border, black, smooth)
+    cv2.transform(cv2.merge(layers), picture.colours, target)
 
 
 def _warp(image: Image, matrix: Floats, target: Image, border: int, black: int, smooth: bool) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from liveau.pictures import Picture
+from liveau.pictures import Picture, stretching
 from liveau.records import Box, Flags, Image
 from liveau.vision.sampling import sample
 from liveau.vision.window import Window
@@ -30,8 +30,7 @@ class Scene:
 
     def advance(self, picture: Picture, time: float) -> None:
         thumbnail, size = np.empty_like(self._thumbnail), (picture.shape[1], picture.shape[0])
-        across, down = size[0] / _WIDTH, size[1] / _HEIGHT
-        spread = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
+        spread = stretching(size[0] / _WIDTH, size[1] / _HEIGHT)
         sample(picture, spread, thumbnail, cv2.BORDER_REPLICATE, smooth=False)
         change = cv2.absdiff(thumbnail, self._thumbnail)
         self.new_shot = size != self.size or bool(np.count_nonzero(change > _CHANGED) > _CUT_SHARE * change.size)

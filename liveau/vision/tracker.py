@@ -31,7 +31,7 @@ _BECOMES_COVERED, _STAYS_COVERED = 0.5, 0.3
 class Tracker:
     """After `update`, `crowded` says that a face beyond `max_faces` was seen since the last cut.
 
-    `followed` holds that frame's tracks. A `thorough` tracker spends more on finding small faces in large pictures.
+    A `thorough` tracker spends more on finding small faces in large pictures.
     With a `task`, that Face Landmarker places the points; finding, following and visibility stay as they are.
     """
 
@@ -52,8 +52,12 @@ class Tracker:
         """Begin another recording, without loading the networks again."""
         self._search.reset()
         self._scene, self._identities = Scene(), Identities()
-        self.followed: list[Track] = []
         self.crowded = False
+
+    @property
+    def followed(self) -> list[Track]:
+        """The last frame's tracks."""
+        return self._identities.present
 
     def update(self, picture: Picture, time: float) -> list[Landmarks]:
         """The faces in this frame, by track number."""
@@ -62,7 +66,7 @@ class Tracker:
         self.crowded &= not scene.cut
         sightings = self._follow(picture)
         self._add_newcomers(picture, time, sightings)
-        self.followed = self._identities.assign(sightings, time, scene.new_shot)
+        self._identities.assign(sightings, time, scene.new_shot)
         faces = []
         for track, sighting in zip(self.followed, sightings, strict=True):
             continuous = sighting.origin is track

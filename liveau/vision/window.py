@@ -21,10 +21,11 @@ class Window(NamedTuple):
     angle: float
 
     def to_picture(self, size: int) -> Floats:
-        """The 2 x 3 map from the pixels of a size x size crop to the picture's."""
+        """The 3 x 3 map from the pixels of a size x size crop to the picture's."""
         step = self.side / size
         cos, sin, half = step * math.cos(self.angle), step * math.sin(self.angle), size / 2
-        return np.array([[cos, -sin, self.x - half * (cos - sin)], [sin, cos, self.y - half * (sin + cos)]])
+        left, top = self.x - half * (cos - sin), self.y - half * (sin + cos)
+        return np.array([[cos, -sin, left], [sin, cos, top], [0.0, 0.0, 1.0]])
 
     def snapped(self) -> "Window":
         """On a fine grid. Tracking then forgets where it began: a part of a video gets the whole video's landmarks."""

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 import liveau
-from liveau.pipeline.recording import Tracked, estimate_recording, track
+from liveau.pipeline.neutrals import Neutrals
+from liveau.pipeline.recording import estimate_frames, learning
 from liveau.pipeline.settings import Settings
+from liveau.pipeline.spool import Tracked, read_spool, write_spool
 from liveau.records import Frame
 from liveau.sinks.schema import number_rows
 from liveau.sources import footage
@@ -17,6 +19,7 @@ from liveau.vision.detector import Detector
 from liveau.vision.mesh import Mesh
 from liveau.vision.tracker import Tracker
 from tests.batch.media import scaled, scene, write_photo, write_video
+from tools.one_piece import estimate_recording, track
 
 READERS = {
     ".csv": pd.read_csv,
@@ -93,7 +96,7 @@ def test_pieces_join_without_a_seam(tmp_path, woman, units, monkeypatch):
     path = write_video(tmp_path / "clip.mp4", woman[:150])
     whole = liveau.annotate(path)
     settings = Settings.load(None, "fused", None, 4)
-    in_one_go = number_rows(list(estimate_recording(track(read_raw_frames(path), Tracker(4)), settings)), units)
+    in_one_go = number_rows(list(estimate_recording([*track(read_raw_frames(path), Tracker(4))], settings)), units)
     np.testing.assert_array_equal(whole.drop(columns="source").to_numpy(float), in_one_go)
     monkeypatch.setattr(footage, "PIECE_FRAMES", 30)
     assert len(footage.survey(footage.Footage(path)).pieces) > 2
@@ -170,20 +173,24 @@ def test_a_small_newcomer_in_a_wide_shot_is_found_within_a_sweep(woman):
 
 
 def test_the_thorough_search_costs_nothing_at_480p(woman, monkeypatch):
-    looks, detect = [], Detector.detect
-    monkeypatch.setattr(Detector, "detect", lambda *call: looks.append(call[2]) or detect(*call))
+    looks, show = [], Detector._show
+    monkeypatch.setattr(Detector, "_show", lambda *call: looks.append(call[2]) or show(*call))
     for thorough in False, True:
         frames = (Frame(scene((854, 480), (woman[number], 300, 100)), number, number / 10) for number in range(30))
         list(track(frames, Tracker(4, thorough=thorough)))
     assert looks[: len(looks) // 2] == looks[len(looks) // 2 :]
 
 
-def test_memory_does_not_grow_with_length(woman):
+def test_memory_does_not_grow_with_length(woman, tmp_path):
     settings, (face,) = Settings.load(None, "lt", None, 1), Tracker(1).update(woman[0], 0.0)
 
     def peak(count):
         tracemalloc.start()
-        rows = sum(1 for _ in estimate_recording((Tracked(n, n / 30, [face]) for n in range(count)), settings))
+        neutrals = Neutrals(settings.model.transform, None)
+        with (tmp_path / "spool").open("w+b") as spool:
+            write_spool(spool, learning((Tracked(n, n / 30, [face]) for n in range(count)), neutrals, settings))
+            spool.seek(0)
+            rows = sum(1 for _ in estimate_frames(read_spool(spool), neutrals.of, settings))
         highest = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert rows == count

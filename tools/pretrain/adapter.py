@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from liveau.pipeline.recording import track
 from liveau.records import Floats, Singles
 from liveau.sources.files import read_raw_frames
 from liveau.vision.adapter import PRETRAINED_ADAPTER, Adapter, in_face_axes
@@ -13,6 +12,7 @@ from liveau.vision.landmarker import FaceLandmarker
 from liveau.vision.mesh import Mesh
 from liveau.vision.tracker import Tracker
 from tools.faces.portraits import Person, list_people
+from tools.one_piece import track
 from tools.pretrain import figures
 from tools.pretrain.corpus import tracking_window
 from tools.pretrain.readings import read_whole

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from liveau.units import DESCRIPTIONS
+from liveau.units import DESCRIPTIONS, unit_name
 from tools.faces.actor import UNITS
 from tools.pretrain import figures
 from tools.pretrain.figures import INTENSITY, Figure, Sitter
@@ -59,7 +59,7 @@ def _by_unit(sitters: Sequence[Sitter], shipped: Sequence[int]) -> str:
     at_rest = figures.active_at_rest(sitters, UNITS)
     rows = []
     for i, unit in enumerate(UNITS):
-        name = f"AU{unit:02} {DESCRIPTIONS[f'AU{unit:02}']}" + ("" if unit in shipped else " (not shipped)")
+        name = f"{unit_name(unit)} {DESCRIPTIONS[unit_name(unit)]}" + ("" if unit in shipped else " (not shipped)")
         shares = f"{figures.coverage(sitters, 'events', [unit]):.0%}", f"{at_rest[i]:.1%}"
         rows.append(
             [name, active[i], _with_interval(scores[i], *intervals[:, i]), *map("{:.2f}".format, ways[:, i]), *shares]

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from liveau.records import Floats
 from liveau.training.metrics import icc
-from liveau.units import SEEN_THRESHOLD
+from liveau.units import SEEN_THRESHOLD, unit_name
 from tools.faces.actor import UNITS
 from tools.faces.portraits import Person
 from tools.faces.repertoire import EXTRA_UNITS, PAPER_UNITS
@@ -93,7 +93,7 @@ def rendered_figures(sitters: Sequence[Sitter]) -> list[Figure]:
     level_gap = np.abs(pooled(sitters, "events", LEVEL) - pooled(sitters, "events", INTENSITY))
     return [
         Figure("Mean ICC(3,1), people left out", whole.mean(), 0.80),
-        Figure(f"Lowest ICC (AU{PAPER_UNITS[whole.argmin()]:02})", whole.min(), 0.55),
+        Figure(f"Lowest ICC ({unit_name(PAPER_UNITS[whole.argmin()])})", whole.min(), 0.55),
         Figure("Mean ICC, COR alone", iccs(sitters, "cor").mean(), 0.78),
         Figure("Mean ICC, Latent Trees alone", iccs(sitters, "lt").mean(), 0.68),
         Figure("Mean ICC lost in live mode, after 5 s", live_loss, high=0.05),
@@ -176,7 +176,7 @@ def photo_figures(sitters: Sequence[Sitter]) -> list[Figure]:
 
 def speech_figures(intensities: dict[str, Floats]) -> list[Figure]:
     """`intensities` by AU name, over all frames of the real speech clips."""
-    quiet = np.array([intensities[f"AU{unit:02}"] for unit in PAPER_UNITS if unit not in (25, 26, 43)])
+    quiet = np.array([intensities[unit_name(unit)] for unit in PAPER_UNITS if unit not in (25, 26, 43)])
     return [
         Figure("Real speech: frames with AU25 of 1 or more", (intensities["AU25"] >= 1).mean(), 0.15, share=True),
         Figure(

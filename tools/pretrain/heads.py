@@ -16,6 +16,7 @@ from liveau.training.featuring import Features
 from liveau.training.heads import NINETY_PERCENT as NINETY_PERCENT
 from liveau.training.tree import unconnected_labels
 from liveau.training.tree_variants import TreeOptions
+from liveau.units import unit_name
 from tools.faces.actor import UNITS
 from tools.pretrain.examples import Examples
 from tools.pretrain.regions import home_feature
@@ -79,7 +80,7 @@ def _split(rows: Rows, seed: int) -> tuple[Rows, Rows]:
 
 def fit_heads(transform: FeatureTransform, rows: Rows, units: Sequence[int], seed: int) -> Model:
     fitting, for_fusion = _split(rows, seed)
-    names, homes = tuple(f"AU{unit:02}" for unit in units), np.array([home_feature(unit) for unit in units], np.int64)
+    names, homes = tuple(map(unit_name, units)), np.array([home_feature(unit) for unit in units], np.int64)
     levels = labels_of(fitting, units).round()
     model = heads.fit_heads(names, Features.all_of(transform), fitting.evidence, levels, homes, _OPTIONS, seed)
     if loose := unconnected_labels(model.tree):

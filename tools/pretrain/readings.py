@@ -9,12 +9,13 @@ import numpy as np
 from liveau.choices import MOST_FACES, Method
 from liveau.engine.model import Model
 from liveau.pipeline.live import LiveEstimator
-from liveau.pipeline.recording import Tracked, estimate_recording, track
 from liveau.pipeline.settings import Settings
+from liveau.pipeline.spool import Tracked
 from liveau.records import Face, Floats, Landmarks
 from liveau.sources.files import read_raw_frames
 from liveau.vision.tracker import Tracker
 from tools.faces.portraits import Person
+from tools.one_piece import estimate_recording, track
 from tools.pretrain.mean_face import aligned_like
 
 # By name, (frames, 4, units) as in Estimate.values. A frame without a face is all zeros.

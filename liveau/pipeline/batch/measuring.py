@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from liveau import __version__
 from liveau.engine.features import Neutral
-from liveau.engine.profile import Profile
+from liveau.engine.model import Model
 from liveau.errors import InputError
 from liveau.files import state_of
 from liveau.pipeline.batch.estimating import Measured, estimate_piece
@@ -40,14 +40,13 @@ def plan(job: Job) -> Plan:
 def given_neutral(job: Job) -> Neutral | None:
     if job.neutral is None:
         return None
-    profile = _profile(job.neutral.absolute(), job.options.task, state_of(job.neutral))
-    return job.settings().model.given_neutral(*profile)
+    return _neutral(job.settings().model, job.neutral.absolute(), job.options.task, state_of(job.neutral))
 
 
 @lru_cache(maxsize=4)
-def _profile(path: Path, task: Path | None, state: tuple[int, int]) -> Profile:
+def _neutral(model: Model, path: Path, task: Path | None, state: tuple[int, int]) -> Neutral:
     """One neutral clip may serve many recordings."""
-    return read_neutral(path, task)
+    return model.given_neutral(*read_neutral(path, task))
 
 
 def crashed(name: object) -> str:

@@ -23,10 +23,6 @@ Warn = Callable[[str], None]
 AtRest = Literal["nowhere", "in listed frames", "everywhere"]
 
 
-def unit_name(number: int) -> str:
-    return f"AU{number:02}"
-
-
 @lru_cache(maxsize=256)
 def _level(cell: str) -> float | None:
     if cell.lower() in _UNCODED:

@@ -14,9 +14,10 @@ from liveau.records import Singles
 from liveau.sources.files import VIDEO_SUFFIXES, is_photo
 from liveau.sources.footage import Footage
 from liveau.sources.tables import read_text
-from liveau.training.data.coding import Coding, read_frame_number, read_level, unit_name
+from liveau.training.data.coding import Coding, read_frame_number, read_level
 from liveau.training.data.dataset import DataSet, Recording
 from liveau.training.data.layouts import children, folders, read_mat, stacked_points, unpacked
+from liveau.units import unit_name
 
 DISFA_SUBJECTS = (*range(1, 14), 16, 17, 18, 21, *range(23, 33))
 DISFA_UNITS = (1, 2, 4, 5, 6, 9, 12, 15, 17, 20, 25, 26)

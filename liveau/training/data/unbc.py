@@ -13,10 +13,10 @@ from liveau.records import Floats, Singles
 from liveau.sources.files import is_photo
 from liveau.sources.footage import Footage
 from liveau.sources.tables import read_text
-from liveau.training.data.coding import Coding, read_level, unit_name
+from liveau.training.data.coding import Coding, read_level
 from liveau.training.data.dataset import DataSet, Recording
 from liveau.training.data.layouts import children, folders, stacked_points, unpacked
-from liveau.units import LEVEL_COUNT
+from liveau.units import LEVEL_COUNT, unit_name
 
 UNBC_UNITS = (4, 6, 7, 9, 10, 12, 20, 25, 26, 43)
 _EYES_CLOSED = 43

@@ -13,7 +13,6 @@ from liveau.engine.shape import ShapeModel
 from liveau.engine.texture import GRID, PATCH_SIDE, REFERENCE_SHAPE
 from liveau.outlines import OUTLINES, OUTLINES_BY_PART
 from liveau.records import POINT_COUNT, Floats, Integers
-from liveau.training.figures.facts import inputs_of
 
 _LONGEST_GAP = 5  # an outline is bridged across landmarks that the model lacks, but for fewer than this many
 # Eye corners, nose bridge and the sides of the face. A region is aligned as a whole, so these would seem to move.
@@ -62,7 +61,7 @@ def anatomy_of(model: Model) -> Anatomy:
     else:
         groups = _learned_groups(model)
     ends = np.cumsum([len(group.places) for group in groups])
-    leaves = inputs_of(model).tree
+    leaves = model.columns.tree
     read = [(group, np.arange(end - len(group.places), end)) for group, end in zip(groups, ends, strict=True)]
     read = [(group, features) for group, features in read if np.isin(features, leaves).any()]
 
@@ -106,7 +105,7 @@ def _planar(mean: Floats, movements: Floats) -> tuple[Integers, np.ndarray, np.n
 
 def _learned_groups(model: Model) -> list[_Group]:
     """The features' mean and covariance are COR's."""
-    count, columns = model.transform.feature_count, inputs_of(model).cor
+    count, columns = model.transform.feature_count, model.columns.cor
     mean, covariance = np.zeros(count), np.zeros((count, count))
     mean[columns], covariance[np.ix_(columns, columns)] = (
         model.cor.feature_mean,

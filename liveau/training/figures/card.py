@@ -16,7 +16,7 @@ from liveau.engine.paper_features import PaperTransform
 from liveau.engine.points import Components, Coordinates
 from liveau.engine.texture import Patterns
 from liveau.files import sha256_of
-from liveau.training.figures.facts import inputs_of, prior, strongest_first
+from liveau.training.figures.facts import prior, strongest_first
 from liveau.training.tree import roots_of, unconnected_labels
 from liveau.units import DESCRIPTIONS
 
@@ -48,7 +48,7 @@ def _listed(rows: Iterator[tuple[str, str]]) -> Table:
 
 
 def _contents(model: Model) -> Iterator[tuple[str, str]]:
-    transform, (weights, leaves), tree = model.transform, inputs_of(model), model.tree
+    transform, (weights, leaves), tree = model.transform, model.columns, model.tree
     yield "SHA-256", model.digest
     yield "Landmarks", transform.scheme + ("" if transform.scheme == LANDMARK_SCHEME else ", so it cannot read video")
     if isinstance(transform, PaperTransform):

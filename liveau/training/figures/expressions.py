@@ -5,7 +5,7 @@ import re
 from liveau.engine.model import Model
 from liveau.errors import InputError
 from liveau.training.figures.facts import highest_levels
-from liveau.units import LEVEL_LETTERS
+from liveau.units import LEVEL_LETTERS, unit_name
 
 Expression = dict[int, int]  # the level of some units, by their place in the model
 
@@ -21,7 +21,7 @@ def parse_expression(text: str, model: Model) -> Expression:
             raise InputError(f"{text!r} is not a face such as AU06=3,AU12=5 or 6C+12E")
         number, letter, digit = found.groups()
         if int(number) not in numbers:
-            raise InputError(f"the model has no AU{int(number):02}, only {' '.join(model.units)}")
+            raise InputError(f"the model has no {unit_name(int(number))}, only {' '.join(model.units)}")
         unit, top = numbers.index(int(number)), model.tree.label_tables.shape[2] - 1
         if unit in expression:
             raise InputError(f"{text!r} names {model.units[unit]} twice")

@@ -10,7 +10,7 @@ from liveau.engine.model import Model
 from liveau.records import Floats
 from liveau.training.figures.anatomy import Anatomy
 from liveau.training.figures.expressions import Expression
-from liveau.training.figures.facts import highest_levels, inputs_of, learned_levels
+from liveau.training.figures.facts import highest_levels, learned_levels
 from liveau.training.figures.page import INK, ORANGE, RED, draw_dots, draw_outline, frame_face, panels
 from liveau.training.tree import unconnected_labels
 from liveau.units import DESCRIPTIONS, LEVEL_LETTERS
@@ -29,7 +29,7 @@ def generated_features(model: Model, expressions: Sequence[Expression]) -> tuple
         raised = [unit for unit, level in expression.items() if level]
         row[np.isin(parents, parents[raised])] = np.nan
         row[list(expression)] = list(expression.values())
-    leaves = inputs_of(model).tree
+    leaves = model.columns.tree
     means = tree.expected_features(model.tree, np.full((len(labels), len(leaves)), np.nan), labels)
     copies = leaves[:, None] == np.arange(model.transform.feature_count)
     return means[0] @ copies / copies.sum(axis=0).clip(1), (means[1:] - means[0]) @ copies

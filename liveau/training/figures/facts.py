@@ -5,13 +5,7 @@ from scipy.integrate import quad
 from scipy.special import exprel
 
 from liveau.engine import tree
-from liveau.engine.model import Inputs, Model
 from liveau.records import Flags, Floats, Integers
-
-
-def inputs_of(model: Model) -> Inputs:
-    everything = np.arange(model.transform.feature_count)
-    return model.inputs or Inputs(everything, everything)
 
 
 def prior(parameters: tree.TreeParameters) -> tree.Posteriors:

@@ -16,7 +16,7 @@ from liveau.engine.texture import REFERENCE_SHAPE
 from liveau.engine.tree.parameters import ROOT, TreeParameters
 from liveau.records import Flags, Floats, Integers
 from liveau.training.figures.anatomy import Anatomy
-from liveau.training.figures.facts import inputs_of, prior
+from liveau.training.figures.facts import prior
 from liveau.training.figures.page import BLUE, FAINT, INK, SOFT, TEAL, draw_dots, draw_outline, frame_face, page, panels
 from liveau.training.tree import roots_of
 
@@ -31,7 +31,7 @@ _TAG = {"boxstyle": "round,pad=0.25", "facecolor": BLUE, "edgecolor": "none"}
 
 def structure_figure(model: Model, anatomy: Anatomy) -> Figure:
     """One face for the whole forest. Where its trees each have their own copy of the features, a face per tree."""
-    leaves, roots = inputs_of(model).tree, roots_of(model.tree)
+    leaves, roots = model.columns.tree, roots_of(model.tree)
     caption = (
         "Green dots are features, blue tags AUs and circles hidden nodes. An edge between hidden nodes is as wide as "
         f"their mutual information. {anatomy.placing} A hidden node lies near its neighbours in the tree."
@@ -92,7 +92,7 @@ def _tag_places(parents: Floats) -> Floats:
 
 def _draw_on_face(axes: Axes, model: Model, anatomy: Anatomy, shown: Flags, *, numbered: bool) -> None:
     """`shown` (H,) marks whole trees."""
-    tree, leaf_places, size = model.tree, anatomy.places[inputs_of(model).tree], 1.0 if numbered else 0.4
+    tree, leaf_places, size = model.tree, anatomy.places[model.columns.tree], 1.0 if numbered else 0.4
     nodes = _node_places(tree, leaf_places, shown, size * np.clip(36 / np.sqrt(shown.sum()), *_NODE_ROOM))
     draw_outline(axes, anatomy.points, anatomy.segments(), color=FAINT, linewidth=1.5, zorder=0)
 
@@ -116,7 +116,7 @@ def _draw_on_face(axes: Axes, model: Model, anatomy: Anatomy, shown: Flags, *, n
 
 
 def _draw_list(axes: Axes, model: Model, anatomy: Anatomy) -> None:
-    tree, leaves, widths = model.tree, inputs_of(model).tree, 0.6 + 2.5 * mutual_information(model.tree)
+    tree, leaves, widths = model.tree, model.columns.tree, 0.6 + 2.5 * mutual_information(model.tree)
     places = {node: (depth, row) for row, (node, depth) in enumerate(_depth_first(tree))}
     for node, (depth, row) in places.items():
         if tree.parents[node] != ROOT:
