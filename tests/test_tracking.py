@@ -138,6 +138,16 @@ def test_a_newcomer_is_found_on_another_thread_in_a_frame_that_does_not_depend_o
     assert (usual[9], usual[-1]) == (1, 2)
 
 
+def test_nobody_is_looked_for_where_they_were_before_a_cut(demo_frames, monkeypatch):
+    tracker, other_shot = Tracker(4), np.full_like(demo_frames[0], 250)
+    other_shot[:180, :240] = cv2.resize(demo_frames[0], (240, 180), interpolation=cv2.INTER_AREA)
+    two = np.hstack([demo_frames[0][:, 160:480], demo_frames[0][:, 160:480]])
+    assert len(tracker.update(two, 0)) == 2
+    assert len(tracker.update(other_shot, 1 / 30)) == 1
+    monkeypatch.setattr(Detector, "detect", lambda *_: pytest.fail("a detector ran"))
+    assert len(tracker.update(other_shot, 2 / 30)) == 1
+
+
 def test_faces_beyond_the_limit_are_logged_once(head, caplog):
     analyzer, both = liveau.Analyzer(max_faces=1), stage((head("002"), 50, 260), (head("043"), 500, 260))
     assert [len(analyzer.process(both, frame / 2).faces) for frame in range(4)] == [1] * 4

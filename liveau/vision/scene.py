@@ -24,7 +24,7 @@ class Scene:
 
     def __init__(self) -> None:
         self._thumbnail = self._marked = np.zeros((_HEIGHT, _WIDTH, 3), np.uint8)
-        self._time = -math.inf
+        self._time = self.shot_start = -math.inf
         self.size = 0, 0
         self.cut = self.new_shot = self.frozen = False
 
@@ -34,6 +34,7 @@ class Scene:
         sample(picture, spread, thumbnail, cv2.BORDER_REPLICATE, smooth=False)
         change = cv2.absdiff(thumbnail, self._thumbnail)
         self.new_shot = size != self.size or bool(np.count_nonzero(change > _CHANGED) > _CUT_SHARE * change.size)
+        self.shot_start = time if self.new_shot else self.shot_start
         self.cut = self.new_shot or not 0 <= time - self._time <= _LONGEST_STEP
         self.frozen = size == self.size and not np.count_nonzero(change)
         self._thumbnail, self._time, self.size = thumbnail, time, size

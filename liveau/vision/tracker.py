@@ -104,7 +104,8 @@ class Tracker:
         return distinct
 
     def _add_newcomers(self, picture: Picture, time: float, sightings: list[Sighting]) -> None:
-        recent = (track for track in self._identities.tracks if 0 <= time - track.time < _LOOK_FOR_LOST)
+        since = max(time - _LOOK_FOR_LOST, self._scene.shot_start)  # a place in one shot says nothing about the next
+        recent = (track for track in self._identities.tracks if since <= track.time <= time)
         origins = [sighting.origin for sighting in sightings]
         just_lost = [track.last.fit.window for track in recent if track not in origins]
         followed = [sighting.fit.window for sighting in sightings]
