@@ -6,11 +6,25 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 _LIBERTIES = {"reassoc", "contract"}
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own first imports all of its compiler and SciPy's LAPACK, a third of the time to a first result.
+
+    Machine code from disk needs only Numba's memory manager.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Function) -> Function:
@@ -34,7 +48,7 @@ def inner_kernel(function: Function) -> Function:
 def _compiled(function: Function, liberties: set[str]) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath=liberties, no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # a read-only install without a home folder has nowhere to keep it
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
 
 

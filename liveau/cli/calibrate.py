@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from liveau.cli.live import SizeOption, parse_size, positive
 from liveau.cli.messages import say, say_logs
-from liveau.cli.options import LandmarkerOption
+from liveau.cli.options import LandmarkerOption, SizeOption, parse_size, positive
 
 _SOURCE_HELP = "One person at rest: a camera, a stream URL, a photo or a clip. [default: the first camera]"
 _SETTLE = 1.0  # seconds for the exposure and the person to come to rest
@@ -23,8 +22,7 @@ def calibrate(
 ) -> None:
     """Save a person's neutral face, for --neutral."""
     wanted_size = parse_size(size)
-    from liveau.engine.archive import check_replaceable
-    from liveau.engine.profile import save_profile
+    from liveau.engine.profile import check_profile_target, save_profile
     from liveau.pipeline import calibration
     from liveau.pipeline.analyzer import Analyzer
     from liveau.pipeline.first_run import compile_kernels
@@ -32,7 +30,7 @@ def calibrate(
     from liveau.sources.playback import Playback
     from liveau.vision.landmarker import find_task
 
-    check_replaceable(output, "profile")  # now, and not after someone has sat for it
+    check_profile_target(output)  # now, and not after someone has sat for it
     candidates, task = find_sources(source, size=wanted_size), find_task(landmarker)
     compile_kernels()
     if isinstance(candidates[0], Playback):

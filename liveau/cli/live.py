@@ -1,6 +1,5 @@
 import gc
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -11,26 +10,21 @@ import typer
 
 from liveau.choices import LIVE_FACES
 from liveau.cli.messages import say, say_logs
-from liveau.cli.options import LandmarkerOption, MaxFacesOption, MethodOption, ModelOption, NeutralOption
+from liveau.cli.options import (
+    LandmarkerOption,
+    MaxFacesOption,
+    MethodOption,
+    ModelOption,
+    NeutralOption,
+    SizeOption,
+    parse_size,
+    positive,
+)
 from liveau.cli.signals import on_ending_signals
 from liveau.errors import InputError
 from liveau.sinks.formats import TABLE_SUFFIXES
 from liveau.sinks.publishers.address import parse_address
 from liveau.urls import masked
-
-
-def positive(value: float | None) -> float | None:
-    if value is not None and not 0 < value < float("inf"):
-        raise typer.BadParameter(f"{value:g} is not a positive number")
-    return value
-
-
-def parse_size(text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    if not (found := re.fullmatch(r"([1-9]\d{0,3})[xX]([1-9]\d{0,3})", text)):
-        raise typer.BadParameter(f"{text} is not a size such as 1280x720", param_hint="--size")
-    return int(found[1]), int(found[2])
 
 
 def _publishers(urls: list[str] | None) -> list[str] | None:
@@ -48,7 +42,6 @@ def _table(path: Path | None) -> Path | None:
     return path
 
 
-SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The camera's picture size. [default: 1280x720]")]
 _SOURCE_HELP = "A camera's index or name, a stream URL, or a file played in real time. [default: the first camera]"
 _PUBLISH_HELP = "Send each result to - (JSON Lines), ws://, osc://, lsl:// or mqtt://. May be repeated."
 _TOKEN_HELP = "The dashboard's token. [default: none on loopback, otherwise a new one]"

@@ -7,9 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 from liveau.choices import LIVE_FACES
-from liveau.cli.live import positive
 from liveau.cli.messages import say, say_logs
-from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption
+from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption, positive
 from liveau.cli.signals import on_ending_signals
 
 

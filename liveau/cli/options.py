@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -19,3 +20,18 @@ LandmarkerOption = Annotated[
     str, typer.Option(metavar="NAME", help="onnx; or mediapipe or its .task file, which reports usage to Google.")
 ]
 MaxFacesOption = Annotated[int, typer.Option(min=1, max=MOST_FACES, help="The most faces measured in one frame.")]
+SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The camera's picture size. [default: 1280x720]")]
+
+
+def positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < float("inf"):
+        raise typer.BadParameter(f"{value:g} is not a positive number")
+    return value
+
+
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"([1-9]\d{0,3})[xX]([1-9]\d{0,3})", text)):
+        raise typer.BadParameter(f"{text} is not a size such as 1280x720", param_hint="--size")
+    return int(found[1]), int(found[2])

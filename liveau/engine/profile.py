@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liveau.engine.archive import check_array, open_archive, write_archive
+from liveau.engine.archive import check_array, check_replaceable, open_archive, write_archive
 from liveau.errors import ModelError
 from liveau.records import POINT_COUNT, Flags, Singles
 
@@ -17,6 +17,11 @@ class Profile(NamedTuple):
 
     points: Singles  # (N, 478, 3)
     visible: Flags  # (N, 478)
+
+
+def check_profile_target(path: Path) -> None:
+    """Raise OutputError if a profile cannot be saved there, or would replace something else."""
+    check_replaceable(path, _KIND)
 
 
 def save_profile(profile: Profile, path: Path, landmarker: str = "onnx") -> None:

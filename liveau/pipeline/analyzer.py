@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 from time import monotonic
@@ -21,6 +22,9 @@ from liveau.vision.landmarker import find_task
 from liveau.vision.tracker import Tracker
 
 _log = logging.getLogger("liveau")
+
+AT_REST = 1.0  # seconds that make a neutral face
+_MOST_RECENT = 240  # results, should time crawl
 
 
 class Analyzer:
@@ -46,6 +50,7 @@ class Analyzer:
         self._tracker, self._estimator = Tracker(max_faces, task=task), LiveEstimator(settings)
         self._frame, self._said_crowded = 0, False
         self._start: float | None = None
+        self._recent = deque[Result](maxlen=_MOST_RECENT)
 
     def process(self, bgr: Image, time: float | None = None) -> Result:
         """`bgr` is (height, width, 3) bytes, as OpenCV gives them. `time` is in seconds, by default the clock's."""
@@ -60,6 +65,9 @@ class Analyzer:
             raise InputError(f"a frame's time must be a finite number of seconds, not {time}")
         result = Result(self._frame, time, self._estimator.estimate(self._tracker.update(bgr, time), time, bgr))
         self._frame += 1
+        self._recent.append(result)
+        while not 0 <= time - self._recent[0].time <= AT_REST:
+            self._recent.popleft()
         if self._tracker.crowded and not self._said_crowded:
             self._said_crowded = True
             _log.warning("Faces beyond the limit of %d are left out: raise max faces.", self._settings.max_faces)
@@ -71,8 +79,8 @@ class Analyzer:
         for picture, _, time in islice(read_raw_frames(DEMO_CLIP), 3):
             estimator.estimate(tracker.update(picture, time), time, picture)
 
-    def set_neutral(self, faces: Iterable[Face]) -> list[int]:
-        """Take these faces, from recent results, as their people at rest. A second's worth is better than one.
+    def set_neutral(self, faces: Iterable[Face] | None = None) -> list[int]:
+        """Take these faces from recent results, by default all of the last second, as their people at rest.
 
         Returns the tracks that have a new neutral face: not those that were too covered or turned away.
         """
@@ -81,6 +89,7 @@ class Analyzer:
         except ModelError as error:  # a button must not end the run
             _log.warning("%s", error)
             return []
+        faces = (face for result in self._recent for face in result.faces) if faces is None else faces
         clear = [face.landmarks for face in faces if face.landmarks.visible.mean() >= LEAST_VISIBLE]
         tracks = sorted({face.track for face in clear})
         for track in tracks:

@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Any
 
 from liveau.errors import OutputError
-from liveau.pipeline.analyzer import Analyzer
+from liveau.pipeline.analyzer import AT_REST, Analyzer
 from liveau.records import Face
 from liveau.sinks.message import LiveResult
 from liveau.sinks.recorder import Recorder
@@ -18,7 +18,6 @@ from liveau.sources.feed import Feed
 
 _log = logging.getLogger("liveau")
 
-_HOLD_STILL = 1.0  # seconds that make a neutral face
 _RECORDINGS = Path("liveau-output")
 
 
@@ -88,7 +87,7 @@ class Controls:
                 self._tell(f"Wrote {recorder.path}")
 
     def _sit(self, sitting: _Sitting, result: LiveResult) -> None:
-        sitting.end = sitting.end or result.time + _HOLD_STILL
+        sitting.end = sitting.end or result.time + AT_REST
         sitting.faces += [face for face in result.faces if sitting.track in (None, face.landmarks.track)]
         if result.time >= sitting.end:
             self._sitting = None

@@ -13,7 +13,7 @@ import numpy as np
 from liveau.errors import OutputError
 from liveau.files import writing, written_whole
 from liveau.records import Floats, Result
-from liveau.sinks.formats import TABLE_SUFFIXES as TABLE_SUFFIXES
+from liveau.sinks.formats import TABLE_SUFFIXES
 from liveau.sinks.schema import Columns, number_rows, rounded, table_columns
 
 if TYPE_CHECKING:

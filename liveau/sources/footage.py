@@ -11,7 +11,8 @@ import numpy as np
 from liveau.errors import InputError
 from liveau.pictures import RawFrame
 from liveau.records import Floats
-from liveau.sources.files import check_file, is_photo, read_photo
+from liveau.sources.files import check_file, is_photo
+from liveau.sources.photos import read_photo
 from liveau.sources.video import Entry, Piece, VideoFile
 
 PIECE_FRAMES = 1000  # fewer towards the end, so that workers finish together; a piece begins at a keyframe

@@ -12,7 +12,8 @@ from liveau.pipeline.batch.job import Job
 from liveau.pipeline.batch.naming import SUMMARY
 from liveau.pipeline.batch.record import Record, suffixed
 from liveau.sinks.formats import SUFFIXES
-from liveau.sinks.outcome import Outcome, write_index
+from liveau.sinks.index import write_index
+from liveau.sinks.outcome import Outcome
 from liveau.sinks.summary import summary_columns
 from liveau.sinks.table import open_rows
 

@@ -1,7 +1,6 @@
 """The run loop: a picture from OBS, through an Analyzer, to the overlay and the rules. It outlasts OBS."""
 
 import logging
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ from liveau_obs.scenes import current_scene, input_kinds, items_of
 _log = logging.getLogger("liveau")
 
 _LAYOUT_INTERVAL, _RETRY_INTERVAL = 0.1, 1.0  # seconds
-_AT_REST = 1.0  # seconds that make a neutral face
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,6 @@ class Plugin:
         self._server, self._analyzer, self._options = server, analyzer, options
         self._actions = Actions(rules)
         self._camera_name: str | None = None  # once it has been measured
-        self._recent: deque[Result] = deque()
         self._stopping = self._neutral_wanted = False
         self._trouble = ""
 
@@ -117,12 +114,9 @@ class Plugin:
         if overlay:
             overlay.draw(result.faces, picture.scale if picture else 1)
         self._actions.update(client, result.faces, time)
-        self._recent.append(result)
-        while time - self._recent[0].time > _AT_REST:
-            self._recent.popleft()
         if self._neutral_wanted:
             self._neutral_wanted = False
-            tracks = self._analyzer.set_neutral(face for recent in self._recent for face in recent.faces)
+            tracks = self._analyzer.set_neutral()
             _log.info("Neutral face set" if tracks else "Neutral face not set: no face was in clear view")
 
     def _undo_rules(self, client: Client) -> None:

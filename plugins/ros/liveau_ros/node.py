@@ -1,6 +1,5 @@
 """The node's loop, the same in ROS 1 and ROS 2."""
 
-from collections import deque
 from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 from sensor_msgs.msg import CompressedImage, Image
 
-from liveau import Analyzer, InputError, Result
+from liveau import Analyzer, InputError
 from liveau_ros.client import Client
 from liveau_ros.clock import ImageClock
 from liveau_ros.images import read_compressed, read_raw
@@ -18,8 +17,6 @@ from liveau_ros.parameters import Parameters
 from liveau_ros.ros4hri import slot_of
 from liveau_ros.topics import FaceTopics
 
-_HOLD_STILL = 1.0  # seconds that make a neutral face
-_MOST_RECENT = 240  # results, should stamps crawl
 _POLL = 0.1  # seconds
 _DISCOVERY = 5.0  # seconds in which the first image is due
 _FAREWELL = 0.2  # seconds for the last message to get out
@@ -43,9 +40,8 @@ class FaceNode:
             ros.warning(f"FacialActionUnits has no place for the model's {', '.join(unplaced)}")
 
         self._topics, self._clock = FaceTopics(ros, parameters), ImageClock()
-        self._recent: deque[Result] = deque(maxlen=_MOST_RECENT)
-        self._lock = Lock()  # of the analyzer and the recent results
-        self._stopping = False
+        self._lock = Lock()  # of the analyzer
+        self._stopping = self._seeing = False
         self._warn_once = lru_cache(maxsize=64)(ros.warning)
         self._topic = ros.resolve("image")
         compressed = parameters.compressed or self._topic.endswith("/compressed")
@@ -81,20 +77,18 @@ class FaceNode:
         time = self._clock.advance(self._ros.nanoseconds(image.header.stamp), monotonic())
         with self._lock:
             result = self._analyzer.process(picture, time)
-            self._recent.append(result)
+        self._seeing = True
         self._topics.publish(result, picture, image.header)
         return True
 
     def _forget_faces(self) -> None:
         """Or a robot would go on addressing someone whom a dead camera saw last."""
-        with self._lock:
-            self._recent.clear()
+        self._seeing = False
         self._topics.clear()
 
     def _set_neutral(self) -> tuple[bool, str]:
         with self._lock:
-            last_second = [result for result in self._recent if self._recent[-1].time - result.time <= _HOLD_STILL]
-            tracks = self._analyzer.set_neutral(face for result in last_second for face in result.faces)
+            tracks = self._analyzer.set_neutral() if self._seeing else []
         ids = ", ".join(map(self._topics.id_of, tracks))
         news = f"Neutral set for {ids}" if tracks else "Neutral not set: no face was in clear view"
         self._ros.info(news)
