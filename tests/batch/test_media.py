@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import cv2
@@ -37,7 +38,10 @@ UNSEEKABLE = {"raw.h264", "moving.gif"}
 
 @pytest.fixture(scope="module", params=KINDS)
 def video(request, tmp_path_factory, woman):
-    return write_video(tmp_path_factory.mktemp("kinds") / request.param, woman[:100], rate=25, **KINDS[request.param])
+    path = tmp_path_factory.mktemp("kinds") / request.param
+    # As root, the AV1 encoder gives its caller's thread real-time priority, which every later process would inherit.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(write_video, path, woman[:100], rate=25, **KINDS[request.param]).result()
 
 
 def difference(image, other):
