@@ -10,13 +10,14 @@ import cv2
 import numpy as np
 import pytest
 import typer
+from typer.testing import CliRunner
 
 import liveau
 from liveau.cli import app
 from liveau.engine.profile import save_profile
+from liveau.pipeline import workers
 from liveau.pipeline.calibration import read_neutral
 from tests.batch.media import write_video
-from tests.conftest import run_liveau
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "liveau" / "models" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,11 +61,12 @@ def test_python_examples_run(page, study, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
-def test_commands_run_or_parse(page, study):
+def test_commands_run_or_parse(page, study, monkeypatch):
+    monkeypatch.setattr(workers, "Processes", lambda count: workers.ThisProcess())  # they take seconds to start
     for name, *arguments in commands(page):
         if name in RUN_AS_WRITTEN and not {"--cluster", "--model"} & set(arguments) and ".liveau" not in str(arguments):
-            done = run_liveau(name, *arguments)
-            assert done.returncode == 0, done.stderr
+            done = CliRunner().invoke(app, [name, *arguments], catch_exceptions=False)
+            assert done.exit_code == 0, done.output
         elif "--script" not in arguments:
             typer.main.get_command(app).commands[name].make_context(name, arguments)
 
