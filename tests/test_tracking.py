@@ -138,6 +138,19 @@ def test_a_newcomer_is_found_on_another_thread_in_a_frame_that_does_not_depend_o
     assert (usual[9], usual[-1]) == (1, 2)
 
 
+@pytest.mark.parametrize("speed", [0, 10], ids=["still", "walking"])
+def test_a_small_newcomer_is_found_within_two_seconds(demo_frames, speed):
+    tracker, room = Tracker(4), np.full((720, 1280, 3), 120, np.uint8)
+    room[240:, :640] = demo_frames[0]
+    small = cv2.resize(demo_frames[0][60:420, 170:470], (100, 120), interpolation=cv2.INTER_AREA)
+    for frame in range(75):
+        image, left = room.copy(), 1100 - speed * frame
+        if frame >= 15:
+            image[40:160, left : left + 100] = small
+        faces = tracker.update(image, frame / 30)
+    assert len(faces) == 2
+
+
 def test_nobody_is_looked_for_where_they_were_before_a_cut(demo_frames, monkeypatch):
     tracker, other_shot = Tracker(4), np.full_like(demo_frames[0], 250)
     other_shot[:180, :240] = cv2.resize(demo_frames[0], (240, 180), interpolation=cv2.INTER_AREA)

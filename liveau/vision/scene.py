@@ -19,13 +19,13 @@ _LONGEST_STEP = 0.5  # seconds
 
 class Scene:
     """After `advance`: `frozen` if the picture is the same as the last, `new_shot` if it is quite another, and `cut`
-    if it is a new shot or follows a gap in time.
+    if it is a new shot or follows a gap in time. `step` is the seconds since the last picture.
     """
 
     def __init__(self) -> None:
         self._thumbnail = self._marked = np.zeros((_HEIGHT, _WIDTH, 3), np.uint8)
         self._time = self.shot_start = -math.inf
-        self.size = 0, 0
+        self.size, self.step = (0, 0), math.inf
         self.cut = self.new_shot = self.frozen = False
 
     def advance(self, picture: Picture, time: float) -> None:
@@ -35,7 +35,8 @@ class Scene:
         change = cv2.absdiff(thumbnail, self._thumbnail)
         self.new_shot = size != self.size or bool(np.count_nonzero(change > _CHANGED) > _CUT_SHARE * change.size)
         self.shot_start = time if self.new_shot else self.shot_start
-        self.cut = self.new_shot or not 0 <= time - self._time <= _LONGEST_STEP
+        self.step = time - self._time
+        self.cut = self.new_shot or not 0 <= self.step <= _LONGEST_STEP
         self.frozen = size == self.size and not np.count_nonzero(change)
         self._thumbnail, self._time, self.size = thumbnail, time, size
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from liveau.pictures import Picture
 from liveau.records import Box, Image
 from liveau.vision.detector import Detector
 from liveau.vision.scene import Scene, changes
-from liveau.vision.window import Window
+from liveau.vision.window import SAME_FACE, Window
 
 # Seconds between looks for newcomers: when much has changed beside the known faces, and otherwise.
 _SOONEST, _LATEST = 0.25, 1.0
@@ -24,12 +25,18 @@ _LARGE_PICTURE, _FINE_SHARE, _SMALLEST_FINE_TILE, _SWEEP_SECONDS = 900, 0.16, 30
 _AROUND_LOST_FACE = 1.7
 # A view that looks as it did is passed over a few times. The smallest face in it covers four pixels of its thumbnail.
 _THUMBNAIL, _MOST_PASSES, _MOST_PASSES_OF_TILE = 40, 3, 15
-# A look on another thread is read this many frames later, however soon it ends, so that no result depends on timing.
-_FRAMES_PER_LOOK = 3
+# Where live frames come quickly, followed faces do not wait for a look. It runs on another thread, and is read some
+# frames later however soon it ends, so that no result depends on timing.
+_HURRIED, _FRAMES_PER_LOOK = 0.05, 3  # seconds between frames; frames
+
+
+class Look(NamedTuple):
+    detector: Detector
+    view: Window
 
 
 @dataclass(slots=True)
-class _Look:
+class _Seen:
     thumbnail: Image
     passes: int = 0
 
@@ -45,21 +52,37 @@ class Search:
     def reset(self) -> None:
         self._last_look = self._last_check = -math.inf
         self._turn = self._swept = 0
-        self._looks: dict[tuple[Detector, Window], _Look] = {}
+        self._seen: dict[Look, _Seen] = {}
 
     def candidates(
         self, picture: Picture, time: float, scene: Scene, followed: Sequence[Window], just_lost: Sequence[Window]
     ) -> list[Window]:
         """Windows that may hold a face, followed already or not."""
+        due = dict.fromkeys(self._due(picture, time, scene, followed))
+        looks = [look for look in due if self._is_worth_a_look(picture, look, followed)]
+        lately = list(just_lost)
+        self._frames_to_wait -= 1
+        if self._running and (looks or lately or self._frames_to_wait <= 0):
+            seen, self._running = self._running(), None
+            lately += [window for window in seen if all(window.offset(face) >= SAME_FACE for face in followed)]
+        # Those faces have moved since. After a cut, their places mean nothing.
+        around = [] if scene.cut else [Window(x, y, _AROUND_LOST_FACE * side, 0.0) for x, y, side, _ in lately]
+        if followed and len(looks) == 1 and not (self._thorough or around or scene.cut) and scene.step < _HURRIED:
+            detector, view = looks.pop()
+            self._running, self._frames_to_wait = detector.detect_later(picture, view), _FRAMES_PER_LOOK
+        looks = [*(Look(self._near, view) for view in around), *looks]
+        return [window for detector, view in looks for window in detector.detect(picture, view)]
+
+    def _due(self, picture: Picture, time: float, scene: Scene, followed: Sequence[Window]) -> list[Look]:
         thorough = self._thorough and max(scene.size) > _LARGE_PICTURE
         whole, *tiles = _views(*scene.size, thorough)
-        usual, others = (self._far, whole), [*((self._far, tile) for tile in tiles), (self._near, whole)]
+        usual, others = Look(self._far, whole), [*(Look(self._far, tile) for tile in tiles), Look(self._near, whole)]
         looks = []
         waited = time - self._last_look
         stirred = waited >= _SOONEST and self._is_stirred(time, scene, followed)
         if scene.cut:
-            self._looks.clear()
-            looks, just_lost = [others[-1], usual, *others[:-1]], ()
+            self._seen.clear()
+            looks = [others[-1], usual, *others[:-1]]
         elif not followed and not scene.frozen:
             looks += [others[-1], usual]
         if scene.cut or stirred or waited >= (_LATEST if followed else _SOONEST):
@@ -67,23 +90,12 @@ class Search:
             scene.mark()
             if not scene.cut:
                 self._turn += 1
-                looks.append(usual if self._turn % 2 and followed else others[self._turn // 2 % len(others)])
+                looks.append(usual if self._turn % 2 and followed else self._next_turn(picture, others, followed))
         if thorough:
             due = int(time / _SWEEP_SECONDS * len(tiles))
-            looks += [(self._far, tiles[turn % len(tiles)]) for turn in range(due if scene.cut else self._swept, due)]
+            looks += [others[turn % len(tiles)] for turn in range(due if scene.cut else self._swept, due)]
             self._swept = due
-        around = [Window(x, y, _AROUND_LOST_FACE * side, 0.0) for x, y, side, _ in just_lost]
-        looks = [look for look in dict.fromkeys(looks) if self._is_worth_a_look(picture, *look, followed)]
-        looks = [*((self._near, view) for view in around), *looks]
-        self._frames_to_wait -= 1
-        found = []
-        if self._running and (looks or self._frames_to_wait <= 0):
-            earlier, self._running = self._running(), None
-            found += [] if scene.cut else earlier
-        if followed and len(looks) == 1 and not (around or scene.cut):  # the known faces need not wait for it
-            detector, view = looks.pop()
-            self._running, self._frames_to_wait = detector.detect_later(picture, view), _FRAMES_PER_LOOK
-        return found + [window for detector, view in looks for window in detector.detect(picture, view)]
+        return looks
 
     def _is_stirred(self, time: float, scene: Scene, followed: Sequence[Window]) -> bool:
         if 0 <= time - self._last_check < _SOONEST / 2:
@@ -91,17 +103,32 @@ class Search:
         self._last_check = time
         return scene.change_since_mark(followed) > _MUCH_CHANGE
 
-    def _is_worth_a_look(self, picture: Picture, detector: Detector, view: Window, followed: Sequence[Window]) -> bool:
-        thumbnail = np.empty((_THUMBNAIL, _THUMBNAIL, 3), np.uint8)
-        view.cut(picture, thumbnail, cv2.BORDER_CONSTANT, smooth=False)
-        last = self._looks.get((detector, view))
-        area = Box(view.x - view.side / 2, view.y - view.side / 2, view.side, view.side)
-        most = _MOST_PASSES if view.side == max(picture.shape[:2]) else _MOST_PASSES_OF_TILE
-        if last and last.passes < most and not changes(last.thumbnail, thumbnail, area, _busts(followed)).any():
-            last.passes += 1
+    def _next_turn(self, picture: Picture, looks: list[Look], followed: Sequence[Window]) -> Look:
+        """In rotation, but a view that has changed goes first: a whole round takes many seconds."""
+        start = self._turn // 2 % len(looks)
+        waiting = looks[start:] + looks[:start]
+        changed = (look for look in waiting if self._has_changed(look, _thumbnail(picture, look.view), followed))
+        return next(changed, waiting[0])
+
+    def _is_worth_a_look(self, picture: Picture, look: Look, followed: Sequence[Window]) -> bool:
+        thumbnail = _thumbnail(picture, look.view)
+        most = _MOST_PASSES if look.view.side == max(picture.shape[:2]) else _MOST_PASSES_OF_TILE
+        if not self._has_changed(look, thumbnail, followed) and self._seen[look].passes < most:
+            self._seen[look].passes += 1
             return False
-        self._looks[detector, view] = _Look(thumbnail)
+        self._seen[look] = _Seen(thumbnail)
         return True
+
+    def _has_changed(self, look: Look, thumbnail: Image, followed: Sequence[Window]) -> bool:
+        x, y, side, _ = look.view
+        last, area = self._seen.get(look), Box(x - side / 2, y - side / 2, side, side)
+        return last is None or bool(changes(last.thumbnail, thumbnail, area, _busts(followed)).any())
+
+
+def _thumbnail(picture: Picture, view: Window) -> Image:
+    thumbnail = np.empty((_THUMBNAIL, _THUMBNAIL, 3), np.uint8)
+    view.cut(picture, thumbnail, cv2.BORDER_CONSTANT, smooth=False)
+    return thumbnail
 
 
 def _busts(faces: Sequence[Window]) -> list[Window]:

@@ -13,12 +13,11 @@ from liveau.vision.landmarker import FaceLandmarker
 from liveau.vision.mesh import Mesh, MeshFit
 from liveau.vision.scene import Scene
 from liveau.vision.search import Search
-from liveau.vision.window import Window
+from liveau.vision.window import SAME_FACE, Window
 
 _LEAST_CONFIDENCE, _SURE_OF_NEWCOMER = 0.5, 0.95
 _SMALLEST_WINDOW = 20.0  # pixels
-# Offsets between windows: beyond the first the mesh looks again, and within the second two are on one face.
-_OFF_CENTRE, SAME_FACE = 0.1, 0.25
+_OFF_CENTRE = 0.1  # the offset from its own window beyond which the mesh looks again
 _PART_OF_FACE = 0.6  # of a face's size
 # Patterns that fool the detectors look like faces covered all over, or at least in both eyes and the mouth.
 _MOST_COVERED_NEWCOMER, _PLAIN_TO_SEE = 0.65, 0.2

@@ -9,6 +9,7 @@ from liveau.pictures import Picture
 from liveau.records import Floats, Image
 from liveau.vision.sampling import sample
 
+SAME_FACE = 0.25  # the offset within which two windows are on one face
 _GRID_BITS, _ANGLE_STEP = 11, 1 / 512
 
 

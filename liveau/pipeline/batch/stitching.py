@@ -10,8 +10,7 @@ from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.spool import Tracked, read_spool
 from liveau.vision.identity import return_margin
-from liveau.vision.tracker import SAME_FACE
-from liveau.vision.window import Window
+from liveau.vision.window import SAME_FACE, Window
 
 
 @dataclass(frozen=True)
