@@ -1,18 +1,35 @@
 """The one way in which liveau compiles a function."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 _LIBERTIES = {"reassoc", "contract"}
+_KERNEL_SOURCES = "*.py", "engine/**/*.py", "vision/*.py", "training/cor/*.py", "training/tree/*.py"
+
+
+@cache
+def _release() -> str:
+    package = Path(__file__).parent
+    sources = sorted(path for pattern in _KERNEL_SOURCES for path in package.glob(pattern))
+    return hashlib.sha256(b"".join([numba.__version__.encode(), *map(Path.read_bytes, sources)])).hexdigest()[:8]
+
+
+class _ReleaseFiles(CompileResultCacheImpl):  # type: ignore[misc]
+    """Numba notices a change in a kernel's own file only, though its code holds other files' kernels and constants."""
+
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        return f"{super().get_filename_base(fullname, abiflags)}.{_release()}"
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]
@@ -20,6 +37,8 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
     Machine code from disk needs only Numba's memory manager.
     """
+
+    _impl_class = _ReleaseFiles
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
@@ -52,11 +71,7 @@ def _compiled(function: Function, liberties: set[str]) -> Function:
     return cast(Function, compiled)
 
 
-def cache_folder(compiled: Callable[..., object]) -> str | None:
-    return cast(str | None, cast(Any, compiled).stats.cache_path)
-
-
-def is_cached(compiled: Callable[..., object]) -> bool:
-    """Whether an earlier run left this kernel on disk."""
-    folder = cache_folder(compiled)
-    return folder is not None and any(Path(folder).glob(f"*.{compiled.__name__}-*.nbi"))
+def cache_index(compiled: Callable[..., object]) -> Path | None:
+    """The file that exists once this release's kernel is on disk. None if it cannot be kept."""
+    kept = cast(Any, compiled)._cache
+    return Path(kept.cache_path, f"{kept._impl.filename_base}.nbi") if kept.cache_path else None

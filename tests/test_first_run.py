@@ -2,15 +2,19 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 
 import liveau
+from liveau import compiled
 
 FIRST_RESULT = """
-import json, sys, numpy, liveau, numba.core.event
+import json, pathlib, sys, numpy, liveau, numba.core.event
+sys.path.append(pathlib.Path("a path, not a string"))
 with numba.core.event.install_recorder("numba:compile") as compiled:
     (face,) = liveau.Analyzer().process(numpy.load(sys.argv[1]), 0).faces
 own = {event.data["dispatcher"].py_func.__module__ for _, event in compiled.buffer}
@@ -27,15 +31,36 @@ def test_the_first_run_shares_its_compiling_and_the_second_loads_no_compiler(tmp
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
         command = [sys.executable, "-P", "-c", FIRST_RESULT, "frame.npy"]
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
-        values, compiled, modules = json.loads(done.stdout)
+        values, own, modules = json.loads(done.stdout)
         np.testing.assert_allclose(values, expected, atol=1e-6)
-        return done.stderr, compiled, modules
+        return done.stderr, own, modules
 
-    said, compiled, _ = run()
+    said, own, _ = run()
     assert said.startswith("Compiling for this machine.")
-    assert "liveau.vision.convolution" in compiled
-    assert not [module for module in compiled if module.startswith(("liveau.engine.cor", "liveau.engine.tree"))]
+    assert "liveau.vision.convolution" in own
+    assert not [module for module in own if module.startswith(("liveau.engine.cor", "liveau.engine.tree"))]
 
-    said, compiled, modules = run()
-    assert (said, compiled) == ("", [])
+    said, own, modules = run()
+    assert (said, own) == ("", [])
     assert not {"av", "pandas", "scipy.linalg"} & set(modules)
+
+
+def test_a_kernel_is_compiled_again_when_one_that_it_calls_changes(tmp_path):
+    package = tmp_path / "own"
+    (package / "engine").mkdir(parents=True)
+    shutil.copy(compiled.__file__, package)
+    start = "from own.compiled import *\n"
+    (package / "outer.py").write_text(f"{start}from own.engine.inner import *\n@kernel\ndef outer(): return inner()")
+    script = "from own.outer import *; print(cache_index(outer).exists(), outer())"
+
+    def run(value):
+        (package / "engine" / "inner.py").write_text(f"{start}@inner_kernel\ndef inner(): return {value}")
+        return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True).split()
+
+    assert [run(1), run(1), run(2)] == [["False", "1"], ["True", "1"], ["False", "2"]]
+
+
+def test_every_file_with_a_kernel_counts_towards_the_name_of_the_cache():
+    package = Path(liveau.__file__).parent
+    hashed = {path for pattern in compiled._KERNEL_SOURCES for path in package.glob(pattern)}
+    assert {path for path in package.rglob("*.py") if "kernel\ndef " in path.read_text("utf-8")} <= hashed

@@ -110,9 +110,9 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "__pycache__").touch()
     (tmp_path / "own.py").write_text("from liveau.compiled import *\n@kernel\ndef double(x): return 2 * x\n")
     blocked = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "__pycache__"))
-    script = "from own import *; print(double(21), is_cached(double))"
+    script = "from own import *; print(double(21), cache_index(double))"
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | blocked, capture_output=True)
-    assert done.stdout.split() == [b"42", b"False"], done.stderr
+    assert done.stdout.split() == [b"42", b"None"], done.stderr
 
 
 def test_the_doctor_passes_this_install_and_names_clashing_opencv_wheels(tmp_path):

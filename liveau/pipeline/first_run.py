@@ -4,13 +4,13 @@ import logging
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from liveau.assets import DEMO_CLIP
-from liveau.compiled import cache_folder, is_cached
+from liveau.compiled import cache_index
 from liveau.engine.features import Evidence
 from liveau.engine.model import fuse
 from liveau.engine.model_file import load_model
@@ -21,15 +21,21 @@ from liveau.vision.tracker import Tracker
 @cache
 def compile_kernels() -> None:
     """Returns at once if they are on disk. Whatever is not compiled here compiles when it is first called."""
-    if is_cached(fuse):  # the last one that a face reaches
+    index = cache_index(fuse)  # the last kernel that a face reaches
+    if index and index.exists():
         return
     logging.getLogger("liveau").warning("Compiling for this machine. This happens once, and takes 10 to 20 seconds.")
-    with ExitStack() as stack:
-        if cache_folder(fuse) and not getattr(sys, "frozen", False):  # a frozen program would start itself again
-            command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-            stack.enter_context(subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment))
-        _compile_up_to_the_evidence()
+    # In a program that embeds Python, the executable is that program.
+    if not (index and Path(sys.executable or "").name.lower().startswith("python")):
+        return
+    command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment) as second:
+        try:
+            _compile_up_to_the_evidence()
+            second.wait()
+        finally:
+            second.kill()
 
 
 def _compile_up_to_the_evidence() -> None:
