@@ -17,6 +17,7 @@ from liveau.records import Frame, Image
 from liveau.sinks.sound import Sound, open_sound
 
 _TICK = Fraction(1, 90_000)
+_RESTART = 0.5  # seconds; where times go back by more, as in joined recordings, the overlay plays on
 _LONGEST_SIDE = 3840  # browsers refuse larger H.264
 # Without B-frames, parts join at any frame rate. A short look ahead makes this preset's files a third of the size.
 _ENCODER = {"crf": "23", "preset": "superfast", "bf": "0", "x264-params": "mbtree=1:rc-lookahead=10", "threads": "1"}
@@ -45,13 +46,16 @@ def write_part(path: Path, frames: Iterable[Frame], size: tuple[int, int], rate:
         reformatter = VideoReformatter()
 
         def encoded() -> "Iterator[av.Packet[av.VideoStream]]":
-            stamp = -1
+            stamp, origin, last = -1, first.time, first.time
             for frame in chain([first], remaining):
+                if frame.time < last - _RESTART:
+                    origin -= last - frame.time + 1 / rate
+                last = frame.time
                 picture = av.VideoFrame.from_ndarray(frame.image, "bgr24")
                 picture = reformatter.reformat(
                     picture, width, height, "yuv420p", dst_colorspace=Colorspace.ITU709, threads=1
                 )
-                stamp = max(round((frame.time - first.time) / _TICK), stamp + 1)  # MP4 allows no repeated time
+                stamp = max(round((frame.time - origin) / _TICK), stamp + 1)  # MP4 allows no repeated time
                 picture.pts, picture.time_base = stamp, _TICK
                 yield from video.encode(picture)
             yield from video.encode()

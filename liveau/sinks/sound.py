@@ -13,7 +13,7 @@ import av
 from av.container import OutputContainer
 
 _BROWSER_SOUND = {"aac", "mp3"}  # copied as it is; anything else becomes AAC
-_SOUND_RATE = 48_000
+_SOUND_RATE, _LOWEST_COPIED_RATE = 48_000, 16_000  # MP4 takes no slower MP3
 
 
 class Sound(NamedTuple):
@@ -22,6 +22,7 @@ class Sound(NamedTuple):
     path: Path
     start: float
     end: float
+    damaged: bool = False
 
 
 def open_sound(sound: Sound, output: OutputContainer, stack: ExitStack) -> "Iterator[av.Packet[av.AudioStream]]":
@@ -33,7 +34,8 @@ def open_sound(sound: Sound, output: OutputContainer, stack: ExitStack) -> "Iter
         return iter(())
     packets = _between(source.demux(stream), sound)
     # Transport streams frame their sound in a way that MP4 does not take.
-    if stream.codec_context.codec.canonical_name in _BROWSER_SOUND and source.format.name not in ("mpegts", "avi"):
+    fits = stream.codec_context.codec.canonical_name in _BROWSER_SOUND and source.format.name not in ("mpegts", "avi")
+    if fits and stream.codec_context.sample_rate >= _LOWEST_COPIED_RATE and not sound.damaged:
         return _copied(packets, output.add_stream_from_template(stream))
     return _encoded(packets, output.add_stream("aac", _SOUND_RATE, layout="stereo"))
 

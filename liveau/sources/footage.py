@@ -61,7 +61,8 @@ def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) ->
     order = np.argsort(stored, kind="stable")
     if origin is None or np.isnan(stored).any() or np.abs(order - np.arange(len(order))).max() > _MOST_REORDERED:
         expected = int(min(end * rate, len(stamps)) - max(start * rate, 0))
-        return Survey([Piece(start, end, start - LEAD_FRAMES / rate)], max(expected, 1), rate)
+        clock = (origin or 0) * video.time_base
+        return Survey([Piece(start, end, start - LEAD_FRAMES / rate)], max(expected, 1), rate, clock)
     # Frames stored before the first that can be decoded have no number.
     first = stored[0] if video.stamps_lag else origin
     shown = stored[order][stored[order] >= first]

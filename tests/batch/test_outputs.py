@@ -22,6 +22,7 @@ from liveau.sinks.summary import Summary
 from liveau.sinks.table import open_table
 from liveau.sources import footage
 from liveau.sources.files import read_frames
+from tests.batch import media
 from tests.batch.media import beep_time, scene, write_photo, write_video
 from tests.batch.test_measuring import READERS
 from tests.conftest import require
@@ -193,6 +194,26 @@ def test_an_overlay_made_in_parts_has_every_frame_once_with_its_own_face(annotat
     for frame, image, left in zip(frames, images, table.x, strict=True):
         drawn = cv2.absdiff(frame.image, image).max(2) > 60
         assert np.flatnonzero(drawn.any(0))[0] == pytest.approx(left, abs=3)
+
+
+def test_an_overlay_plays_on_where_the_times_start_again(annotate, tmp_path, woman):
+    half = write_video(tmp_path / "half.ts", woman[:45], beep=("aac", 0.8), muxer={"output_ts_offset": "100"})
+    Path("twice.ts").write_bytes(2 * half.read_bytes())
+    annotate("twice.ts", "-o", "out.csv", "--overlay")
+    assert [frame.time for frame in read_frames(Path("out.overlay.mp4"))] == pytest.approx(np.arange(90) / 30, abs=1e-3)
+    assert beep_time("out.overlay.mp4") == pytest.approx(0.8, abs=0.04)
+
+
+def test_an_overlay_takes_slow_mp3_and_leaves_out_damaged_sound(annotate, tmp_path, woman, monkeypatch):
+    content = bytearray(write_video(tmp_path / "hole.mp4", woman[:60], beep=("aac", 0)).read_bytes())
+    content[len(content) // 3 : len(content) // 2] = bytes(len(content) // 2 - len(content) // 3)
+    Path("hole.mp4").write_bytes(content)
+    monkeypatch.setattr(media, "SOUND_RATE", 11025)
+    write_video(tmp_path / "slow.mkv", woman[:30], beep=("mp3", 0.5))
+    for name, status in ("hole.mp4", 1), ("slow.mkv", 0):
+        assert annotate(name, "-o", "out.csv", "--overlay").status == status
+        with av.open("out.overlay.mp4") as overlay:
+            assert sum(frame.samples for frame in overlay.decode(audio=0)) > 40_000
 
 
 def test_the_overlay_keeps_colours_and_takes_odd_sizes(annotate, tmp_path):

@@ -42,9 +42,9 @@ def _write_piece(job: Job, measured: Measured) -> Part:
 
 def _join(job: Job, measured: Measured, parts: list[Part]) -> None:
     clock = measured.survey.clock
-    sound = Sound(job.footage.path, clock + measured.start, clock + measured.end) if job.footage.is_video else None
+    sound = Sound(job.footage.path, clock + measured.start, clock + measured.end, bool(measured.fault))
     with writing(target := staged(job, job.side_suffixes()[0])):
-        join_parts(target, parts, sound)
+        join_parts(target, parts, sound if job.footage.is_video else None)
 
 
 def _drawn(job: Job, measured: Measured) -> Iterator[Frame]:
