@@ -67,16 +67,16 @@ def test_a_face_that_the_user_calls_neutral_reads_zero(demo_frames, frame):
     assert analyzer.process(demo_frames[frame], 1).faces[0].values[0].max() < 0.5
 
 
-@pytest.mark.parametrize("rest_at", [0, 9], ids=["before", "after a rewind"])
+@pytest.mark.parametrize("rest_at", [0, 1.35, 9], ids=["before", "a step back", "a rewind"])
 def test_only_the_last_second_becomes_neutral(demo_frames, rest_at):
     analyzer = liveau.Analyzer()
     assert analyzer.set_neutral() == []
     for step in range(9):
         analyzer.process(demo_frames[0], rest_at + step / 10)
     for step in range(3):
-        analyzer.process(demo_frames[42], 2.1 + step / 10)
+        analyzer.process(demo_frames[42], 2.1 + step / 10).faces[0].landmarks.points[:] /= [640, 480, 640]
     assert analyzer.set_neutral() == [0]
-    assert analyzer.process(demo_frames[42], 2.4).faces[0].intensities["AU12"] < 0.5
+    assert analyzer.process(demo_frames[42], 2.4).faces[0].values[0].max() < 0.5
 
 
 def test_a_neutral_clip_with_a_smile_in_it_does_not_weaken_smiles(demo_frames, neutral_photo, tmp_path):

@@ -138,6 +138,22 @@ def test_a_newcomer_is_found_on_another_thread_in_a_frame_that_does_not_depend_o
     assert (usual[9], usual[-1]) == (1, 2)
 
 
+def test_a_failure_on_the_detectors_thread_reaches_the_caller(demo_frames, monkeypatch):
+    run, tracker = Network.run, Tracker(1)
+    main = threading.current_thread()
+    monkeypatch.setattr(Network, "run", lambda network: run(network) if threading.current_thread() is main else 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        [tracker.update(image, frame / 30) for frame, image in enumerate(demo_frames)]
+
+
+def test_a_small_face_in_front_of_someones_chest_is_found_within_one_round_of_tiles(demo_frames):
+    tracker, room = Tracker(4), np.full((720, 1280, 3), 120, np.uint8)
+    room[:400, 400:760] = demo_frames[0][40:440, 140:500]
+    assert len(tracker.update(room, 0)) == 1
+    room[520:616, 540:620] = cv2.resize(demo_frames[0][60:420, 170:470], (80, 96), interpolation=cv2.INTER_AREA)
+    assert any(len(tracker.update(room, step / 2)) == 2 for step in range(1, 90))
+
+
 @pytest.mark.parametrize("speed", [0, 10], ids=["still", "walking"])
 def test_a_small_newcomer_is_found_within_two_seconds(demo_frames, speed):
     tracker, room = Tracker(4), np.full((720, 1280, 3), 120, np.uint8)

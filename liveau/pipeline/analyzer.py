@@ -4,6 +4,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from time import monotonic
 
@@ -16,7 +17,7 @@ from liveau.errors import InputError, ModelError
 from liveau.pipeline.calibration import LEAST_VISIBLE
 from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
-from liveau.records import Face, Image, Result
+from liveau.records import Face, Image, Landmarks, Result
 from liveau.sources.files import read_raw_frames
 from liveau.vision.landmarker import find_task
 from liveau.vision.tracker import Tracker
@@ -50,7 +51,7 @@ class Analyzer:
         self._tracker, self._estimator = Tracker(max_faces, task=task), LiveEstimator(settings)
         self._frame, self._said_crowded = 0, False
         self._start: float | None = None
-        self._recent = deque[Result](maxlen=_MOST_RECENT)
+        self._recent = deque[tuple[float, list[Landmarks]]](maxlen=_MOST_RECENT)
 
     def process(self, bgr: Image, time: float | None = None) -> Result:
         """`bgr` is (height, width, 3) bytes, as OpenCV gives them. `time` is in seconds, by default the clock's."""
@@ -65,9 +66,7 @@ class Analyzer:
             raise InputError(f"a frame's time must be a finite number of seconds, not {time}")
         result = Result(self._frame, time, self._estimator.estimate(self._tracker.update(bgr, time), time, bgr))
         self._frame += 1
-        self._recent.append(result)
-        while not 0 <= time - self._recent[0].time <= AT_REST:
-            self._recent.popleft()
+        self._remember(result)
         if self._tracker.crowded and not self._said_crowded:
             self._said_crowded = True
             _log.warning("Faces beyond the limit of %d are left out: raise max faces.", self._settings.max_faces)
@@ -89,9 +88,17 @@ class Analyzer:
         except ModelError as error:  # a button must not end the run
             _log.warning("%s", error)
             return []
-        faces = (face for result in self._recent for face in result.faces) if faces is None else faces
-        clear = [face.landmarks for face in faces if face.landmarks.visible.mean() >= LEAST_VISIBLE]
+        recent = [face for _, frame in self._recent for face in frame]
+        chosen = recent if faces is None else [face.landmarks for face in faces]
+        clear = [face for face in chosen if face.visible.mean() >= LEAST_VISIBLE]
         tracks = sorted({face.track for face in clear})
         for track in tracks:
             self._estimator.set_neutral(track, [face for face in clear if face.track == track])
         return tracks
+
+    def _remember(self, result: Result) -> None:
+        """Copies, since the result's arrays are the caller's to change."""
+        recent, found = self._recent, (face.landmarks for face in result.faces)
+        while recent and (result.time < recent[-1][0] or result.time - recent[0][0] > AT_REST):
+            recent.popleft()
+        recent.append((result.time, [replace(f, points=f.points.copy(), visible=f.visible.copy()) for f in found]))

@@ -44,11 +44,21 @@ class Detector:
     def detect_later(self, picture: Picture, view: Window) -> Callable[[], list[Window]]:
         """The same on another thread. Call the result, which waits for it, before using this detector again."""
         self._show(picture, view)
-        thread = Thread(target=self._network.run)
+        failures: list[Exception] = []
+
+        def run() -> None:
+            try:
+                self._network.run()
+            except Exception as error:
+                failures.append(error)
+
+        thread = Thread(target=run)
         thread.start()
 
         def faces() -> list[Window]:
             thread.join()
+            if failures:
+                raise failures[0]
             return self._faces(view)
 
         return faces

@@ -24,7 +24,9 @@ _TILE_SHARES, _SMALLEST_TILE, _TILE_OVERLAP = (0.56, 0.3), 260, 0.15
 _LARGE_PICTURE, _FINE_SHARE, _SMALLEST_FINE_TILE, _SWEEP_SECONDS = 900, 0.16, 300, 3.0
 _AROUND_LOST_FACE = 1.7
 # A view that looks as it did is passed over a few times. The smallest face in it covers four pixels of its thumbnail.
-_THUMBNAIL, _MOST_PASSES, _MOST_PASSES_OF_TILE = 40, 3, 15
+_THUMBNAIL, _MOST_PASSES = 40, 3
+# A tile is passed over for a time instead, and for less where a known head or shoulders could mask a change.
+_TILE_SECONDS, _MASKED_TILE_SECONDS = 45.0, 12.0
 # Where live frames come quickly, followed faces do not wait for a look. It runs on another thread, and is read some
 # frames later however soon it ends, so that no result depends on timing.
 _HURRIED, _FRAMES_PER_LOOK = 0.05, 3  # seconds between frames; frames
@@ -38,6 +40,7 @@ class Look(NamedTuple):
 @dataclass(slots=True)
 class _Seen:
     thumbnail: Image
+    time: float
     passes: int = 0
 
 
@@ -59,12 +62,12 @@ class Search:
     ) -> list[Window]:
         """Windows that may hold a face, followed already or not."""
         due = dict.fromkeys(self._due(picture, time, scene, followed))
-        looks = [look for look in due if self._is_worth_a_look(picture, look, followed)]
+        looks = [look for look in due if self._is_worth_a_look(picture, time, look, followed)]
         lately = list(just_lost)
         self._frames_to_wait -= 1
         if self._running and (looks or lately or self._frames_to_wait <= 0):
-            seen, self._running = self._running(), None
-            lately += [window for window in seen if all(window.offset(face) >= SAME_FACE for face in followed)]
+            running, self._running = self._running, None
+            lately += [window for window in running() if all(window.offset(face) >= SAME_FACE for face in followed)]
         # Those faces have moved since. After a cut, their places mean nothing.
         around = [] if scene.cut else [Window(x, y, _AROUND_LOST_FACE * side, 0.0) for x, y, side, _ in lately]
         if followed and len(looks) == 1 and not (self._thorough or around or scene.cut) and scene.step < _HURRIED:
@@ -110,13 +113,19 @@ class Search:
         changed = (look for look in waiting if self._has_changed(look, _thumbnail(picture, look.view), followed))
         return next(changed, waiting[0])
 
-    def _is_worth_a_look(self, picture: Picture, look: Look, followed: Sequence[Window]) -> bool:
-        thumbnail = _thumbnail(picture, look.view)
-        most = _MOST_PASSES if look.view.side == max(picture.shape[:2]) else _MOST_PASSES_OF_TILE
-        if not self._has_changed(look, thumbnail, followed) and self._seen[look].passes < most:
-            self._seen[look].passes += 1
-            return False
-        self._seen[look] = _Seen(thumbnail)
+    def _is_worth_a_look(self, picture: Picture, time: float, look: Look, followed: Sequence[Window]) -> bool:
+        thumbnail, view = _thumbnail(picture, look.view), look.view
+        if not self._has_changed(look, thumbnail, followed):
+            seen = self._seen[look]
+            seen.passes += 1
+            if view.side == max(picture.shape[:2]):
+                fresh = seen.passes <= _MOST_PASSES
+            else:
+                masked = any(_overlap(view, bust) for bust in _busts(followed))
+                fresh = time - seen.time < (_MASKED_TILE_SECONDS if masked else _TILE_SECONDS)
+            if fresh:
+                return False
+        self._seen[look] = _Seen(thumbnail, time)
         return True
 
     def _has_changed(self, look: Look, thumbnail: Image, followed: Sequence[Window]) -> bool:
@@ -129,6 +138,10 @@ def _thumbnail(picture: Picture, view: Window) -> Image:
     thumbnail = np.empty((_THUMBNAIL, _THUMBNAIL, 3), np.uint8)
     view.cut(picture, thumbnail, cv2.BORDER_CONSTANT, smooth=False)
     return thumbnail
+
+
+def _overlap(a: Window, b: Window) -> bool:
+    return max(abs(a.x - b.x), abs(a.y - b.y)) < (a.side + b.side) / 2
 
 
 def _busts(faces: Sequence[Window]) -> list[Window]:
