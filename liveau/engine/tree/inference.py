@@ -1,6 +1,6 @@
 """Questions to a latent forest: the labels' expectations, posteriors and likelihood."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,8 +8,6 @@ from liveau.compiled import kernel
 from liveau.engine.tree.messages import BOTH_WAYS, POSTERIOR, SKIP, UNCODED, UPWARD, pass_messages
 from liveau.engine.tree.parameters import ROOT, TreeParameters
 from liveau.records import Floats, Integers
-
-_NO_LABELS = np.empty((0, 0), np.int64)
 
 
 class Posteriors(NamedTuple):
@@ -23,11 +21,9 @@ class Posteriors(NamedTuple):
 def infer(parameters: TreeParameters, features: Floats) -> tuple[Floats, Floats, Integers]:
     """Each label's expectation, variance and mode, all (N, Q), given `features` (N, D) with NaN for missing."""
     features = _checked_features(parameters, features)
-    node_count, state_count, _ = parameters.transitions.shape
     shape = len(features), len(parameters.label_parents)
     intensity, variance, levels = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
-    reach, work = np.zeros(node_count, np.int64), np.empty((3, node_count, state_count))
-    _predict(parameters, features, _NO_LABELS, reach, work, intensity, variance, levels)
+    _predict(tuple(parameters), features, intensity, variance, levels)
     return intensity, variance, levels
 
 
@@ -85,18 +81,18 @@ def checked_evidence(tree: TreeParameters, features: Floats, labels: Floats | No
 
 @kernel
 def _predict(
-    tree: TreeParameters,
+    arrays: tuple[Any, ...],
     features: Floats,
-    codes: Integers,
-    reach: Integers,
-    work: Floats,
     intensity: Floats,
     variance: Floats,
     levels: Integers,
 ) -> None:
-    """Summarise p(label | features), the sum in Eq. 7. `reach` arrives as all SKIP."""
+    """Summarise p(label | features), the sum in Eq. 7. Numba takes a plain tuple sooner than a named one."""
+    tree = TreeParameters(*arrays)
     parents, label_parents, label_tables = tree.parents, tree.label_parents, tree.label_tables
     label_count, state_count, level_count = label_tables.shape
+    reach, work = np.full(len(parents), SKIP), np.empty((3, len(parents), state_count))
+    codes = np.empty((0, 0), np.int64)
 
     # Only trees with a label need the upward pass, and only a label's ancestors the downward one.
     for leaf in range(label_count):
