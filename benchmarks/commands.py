@@ -31,9 +31,8 @@ class Stopwatch:
         """Until all of these Python commands, started together, have ended well."""
         shutil.rmtree(self.output, ignore_errors=True)
         began, quiet = perf_counter(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        started = [
-            subprocess.Popen([sys.executable, *map(str, c)], env=os.environ | environment, **quiet) for c in commands
-        ]
+        variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment  # users' libraries have their bytecode
+        started = [subprocess.Popen([sys.executable, *map(str, c)], env=variables, **quiet) for c in commands]
         if failed := [process.args for process in started if process.wait()]:
             sys.exit(f"failed: {failed}")
         return perf_counter() - began
