@@ -8,7 +8,7 @@ from liveau.records import Landmarks, Singles
 from liveau.vision.adapter import Adapter
 from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
 from liveau.vision.geometry import find_pose
-from liveau.vision.identity import Identities, Sighting, Track, remember
+from liveau.vision.identity import SAME_PERSON, Identities, Sighting, Track, remember
 from liveau.vision.landmarker import FaceLandmarker
 from liveau.vision.mesh import Mesh, MeshFit
 from liveau.vision.scene import Scene
@@ -116,7 +116,7 @@ class Tracker:
                 continue
             found = self._look(picture, window, None, settled=False)
             if found and _is_convincing(found) and not _taken(found.fit.window, sightings):
-                sightings[:] = [known for known in sightings if not _is_part_of(known.fit.window, found.fit)]
+                sightings[:] = [known for known in sightings if not _is_explained_by(known, found)]
                 if len(sightings) == self._max_faces:
                     self.crowded = True
                     return
@@ -138,6 +138,13 @@ def _is_convincing(newcomer: Sighting) -> bool:
     covered, sure = newcomer.covered, newcomer.fit.confidence >= _SURE_OF_NEWCOMER
     clearest = min(covered[part].mean() for part in _EYES_AND_MOUTH)
     return bool(sure and covered.mean() < _MOST_COVERED_NEWCOMER and clearest < _PLAIN_TO_SEE)
+
+
+def _is_explained_by(known: Sighting, newcomer: Sighting) -> bool:
+    """After a jump cut in a fixed shot, the mesh can cling for some frames to the place that someone has left."""
+    track, doubtful = known.origin, known.fit.confidence < _SURE_OF_NEWCOMER
+    jumped = track is not None and doubtful and track.likeness(newcomer) >= max(SAME_PERSON, track.likeness(known))
+    return jumped or _is_part_of(known.fit.window, newcomer.fit)
 
 
 def _taken(window: Window, sightings: list[Sighting]) -> bool:
