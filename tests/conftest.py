@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -13,6 +14,8 @@ from liveau.sources.files import read_frames
 DATA = Path(__file__).parents[2] / "shared" / "data"
 # A shell ignores Ctrl-C for its background jobs, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Numba, pandas and matplotlib leave millions of objects, which each full collection would walk again.
+gc.set_threshold(20_000)
 
 
 def require(present, reason):

@@ -12,6 +12,7 @@ from distributed import Client
 from tests.batch.conftest import LIVEAU, wait_for
 
 ADDRESS = "tcp://127.0.0.1:8786"
+IMPATIENT = sys.executable, "-c", "import liveau.cli, liveau.pipeline.cluster as c; c._PATIENCE = 2; liveau.cli.main()"
 
 
 def main():
@@ -27,9 +28,9 @@ def main():
             command = sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"
             return start(*command, cwd="elsewhere", stderr=subprocess.DEVNULL)
 
-        def batch(output, address=ADDRESS):
+        def batch(output, address=ADDRESS, liveau=LIVEAU):
             return start(
-                *LIVEAU,
+                *liveau,
                 "annotate",
                 *sorted(Path("study").iterdir()),
                 "-o",
@@ -45,7 +46,7 @@ def main():
             dask("worker", ADDRESS, "--nthreads", "1", "--no-nanny", "--local-directory", ".")
         with Client(ADDRESS, timeout=120) as client:
             client.wait_for_workers(2, 120)
-        unreachable = batch("unreachable", "tcp://127.0.0.1:8787")  # the dashboard's port
+        unreachable = batch("unreachable", "tcp://127.0.0.1:8787", IMPATIENT)  # the dashboard's port
         stalled = Path("stalled")
         stalled.touch()  # so nothing stalls yet
         print("healthy", batch("healthy").wait(120))
