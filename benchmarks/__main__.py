@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import commands, frames, training
 from benchmarks.scenes import Sitter
-from liveau.assets import DEMO_CLIP
+from liveau.files import DEMO_CLIP
 from liveau.vision.landmarker import find_task
 
 _APART = "engine", "fitting", "batch", "live", "obs", "ros"  # these need the test extra and the tests' counterparts

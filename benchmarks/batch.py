@@ -16,7 +16,7 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.scenes import repeat_clip
-from liveau.assets import DEMO_CLIP
+from liveau.files import DEMO_CLIP
 
 MOST_MEGABYTES, MOST_GROWTH, LEAST_SPEEDUP = 500, 1.1, 0.9  # the last is per core
 

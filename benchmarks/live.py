@@ -23,7 +23,7 @@ import psutil
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
-from liveau.assets import DEMO_CLIP
+from liveau.files import DEMO_CLIP
 from liveau.sources.files import read_frames
 from tests.live.counterparts import FakeCameras, free_port, live_command, private_network, running
 

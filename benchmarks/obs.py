@@ -20,7 +20,7 @@ from liveau_obs.client import Server
 from liveau_obs.plugin import Options, Plugin
 
 import liveau
-from liveau.assets import DEMO_CLIP
+from liveau.files import DEMO_CLIP
 from liveau.sources.files import read_frames
 from tests.live.counterparts import eventually, private_network
 from tests.obs.studio import PASSWORD, Studio, virtual_screen

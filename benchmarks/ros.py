@@ -15,7 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from liveau.assets import DEMO_CLIP
+from liveau.files import DEMO_CLIP
 from liveau.sources.files import read_frames
 from tests.live.counterparts import private_network
 from tests.ros.counterparts import Ros1, Ros2

@@ -9,7 +9,7 @@ import pandas
 import liveau
 from benchmarks.commands import LIVEAU, Stopwatch
 from benchmarks.scenes import Sitter, scene, write_video
-from liveau.assets import DEMO_CLIP
+from liveau.files import DEMO_CLIP
 
 _SUBJECTS = 6
 _UNITS = "AU01", "AU04", "AU06", "AU12", "AU25", "AU26"

@@ -14,21 +14,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from liveau.errors import InputError, LiveauError, ModelError, OutputError
-from liveau.landmarks68 import LANDMARKS_68
+from liveau.landmarks import LANDMARKS_68
 from liveau.units import SEEN_THRESHOLD
+from liveau.version import __version__
 
 if TYPE_CHECKING:
+    from liveau.batch import annotate
     from liveau.engine.model_file import load_model
+    from liveau.live.message import LiveResult
+    from liveau.live.relay import Sink
+    from liveau.live.stream import Stream, stream
+    from liveau.outputs.drawing import draw_faces
     from liveau.pipeline.analyzer import Analyzer
-    from liveau.pipeline.batch import annotate
-    from liveau.pipeline.stream import Stream, stream
     from liveau.records import Face, Result
-    from liveau.sinks.drawing import draw_faces
-    from liveau.sinks.message import LiveResult
-    from liveau.sinks.relay import Sink
     from liveau.sources.cameras import list_cameras
 
-__version__ = "0.1.0"
 __all__ = [
     "LANDMARKS_68",
     "SEEN_THRESHOLD",
@@ -42,6 +42,7 @@ __all__ = [
     "Result",
     "Sink",
     "Stream",
+    "__version__",
     "annotate",
     "draw_faces",
     "list_cameras",
@@ -52,15 +53,15 @@ __all__ = [
 # Imported on first use: `liveau --help` and the engine alone need neither OpenCV nor onnxruntime.
 _HOMES = {
     "Analyzer": "pipeline.analyzer",
-    "annotate": "pipeline.batch",
+    "annotate": "batch",
     "load_model": "engine.model_file",
     "Face": "records",
     "Result": "records",
-    "draw_faces": "sinks.drawing",
-    "LiveResult": "sinks.message",
-    "Sink": "sinks.relay",
-    "Stream": "pipeline.stream",
-    "stream": "pipeline.stream",
+    "draw_faces": "outputs.drawing",
+    "LiveResult": "live.message",
+    "Sink": "live.relay",
+    "Stream": "live.stream",
+    "stream": "live.stream",
     "list_cameras": "sources.cameras",
 }
 

@@ -5,13 +5,15 @@ import math
 import numpy as np
 
 from liveau.compiled import kernel
-from liveau.records import Flags, Floats, Integers, Singles
+from liveau.records import Flags, Floats, Floats32, Integers
 
 _SQUARINGS = 24
 
 
 @kernel
-def align(points: Singles, indices: Integers, used: Flags, template: Floats, rotation: Floats, aligned: Floats) -> bool:
+def align(
+    points: Floats32, indices: Integers, used: Flags, template: Floats, rotation: Floats, aligned: Floats
+) -> bool:
     """Match `points[indices]` to `template` on the rows that `used` marks; no other row is read.
 
     Fills `rotation` (picture axes to template axes) and those rows of `aligned`. False if they span no shape.

@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all, and how to tell that a file has changed."""
+"""The files that come with liveau, outputs that appear whole or not at all, and telling that a file has changed."""
 
 import hashlib
 import secrets
@@ -7,6 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from liveau.errors import OutputError
+
+MODELS = Path(__file__).with_name("models")
+DEMO_CLIP = MODELS / "demo.mp4"
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Image = NDArray[np.uint8]
 Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
+Floats32 = NDArray[np.float32]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
@@ -41,14 +41,14 @@ class Pose(NamedTuple):
 
 
 @dataclass(slots=True)
-class Landmarks:
+class Observation:
     """One face in one frame, as the vision stage found it."""
 
     track: int
     confidence: float
     box: Box
     pose: Pose
-    points: Singles  # (478, 3) pixels: x to the right, y down, z away from the camera
+    points: Floats32  # (478, 3) pixels: x to the right, y down, z away from the camera
     visible: Flags  # (478,)
     continuous: bool  # followed here from the previous frame, with no cut or gap between
     texture: NDArray[np.uint8] | None = None  # LBP histograms, only for a model that reads them
@@ -89,7 +89,7 @@ class Estimate:
 class Face(Estimate):
     """One face's estimate, with the landmarks that it came from."""
 
-    landmarks: Landmarks
+    landmarks: Observation
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from liveau.assets import DEMO_CLIP
+from liveau.files import DEMO_CLIP
 from liveau.sources.files import read_frames
 
 DATA = Path(__file__).parents[2] / "shared" / "data"

@@ -13,9 +13,9 @@ import typer
 from typer.testing import CliRunner
 
 import liveau
+from liveau.batch import workers
 from liveau.cli import app
 from liveau.engine.profile import save_profile
-from liveau.pipeline import workers
 from liveau.pipeline.calibration import read_neutral
 from tests.batch.media import write_video
 

@@ -48,7 +48,7 @@ def test_the_first_run_shares_its_compiling_and_the_second_loads_no_compiler(tmp
 def test_a_kernel_is_compiled_again_when_one_that_it_calls_changes(tmp_path):
     package = tmp_path / "own"
     (package / "engine").mkdir(parents=True)
-    shutil.copy(compiled.__file__, package)
+    shutil.copytree(Path(compiled.__file__).parent, package / "compiled")
     start = "from own.compiled import *\n"
     (package / "outer.py").write_text(f"{start}from own.engine.inner import *\n@kernel\ndef outer(): return inner()")
     script = "from own.outer import *; print(cache_index(outer).exists(), outer())"

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 
-from liveau.assets import DEMO_CLIP
+from liveau.files import DEMO_CLIP
 from liveau.records import Image
 from tools.faces.actor import Actor, gesture_shapes
 from tools.faces.camera import Shot

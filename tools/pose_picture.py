@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from liveau.assets import DEMO_CLIP
-from liveau.records import Image, Landmarks
+from liveau.files import DEMO_CLIP
+from liveau.records import Image, Observation
 from liveau.sources.files import read_frames
 from liveau.vision.tracker import Tracker
 
@@ -16,7 +16,7 @@ NOSE_TIP, ARROW, COLOUR = 4, 90, (40, 60, 230)
 WAYS = {"pitch": (0, -1), "yaw": (1, 0), "roll": (1, 0)}
 
 
-def tile(image: Image, face: Landmarks, angle: str) -> Image:
+def tile(image: Image, face: Observation, angle: str) -> Image:
     degrees, image = getattr(face.pose, angle), image.copy()
     start = face.points[10 if angle == "roll" else NOSE_TIP, :2]
     end = start + ARROW * np.sign(degrees) * np.array(WAYS[angle])

@@ -4,7 +4,6 @@ import sys
 
 import typer
 
-from liveau import __version__
 from liveau.cli.annotate import annotate
 from liveau.cli.calibrate import calibrate
 from liveau.cli.demo import demo
@@ -16,6 +15,7 @@ from liveau.cli.messages import complain
 from liveau.cli.obs import obs
 from liveau.cli.train import train
 from liveau.errors import LiveauError
+from liveau.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, live, cameras, annotate, calibrate, train, evaluate, inspect, obs, doctor):

@@ -8,11 +8,11 @@ from liveau.choices import MOST_FACES
 from liveau.cli.messages import say
 from liveau.cli.options import LandmarkerOption, MaxFacesOption, MethodOption, ModelOption, NeutralOption
 from liveau.files import state_of
-from liveau.sinks.formats import SUFFIXES, Format
-from liveau.times import read_seconds
+from liveau.outputs.formats import SUFFIXES, Format
+from liveau.text import read_seconds
 
 if TYPE_CHECKING:
-    from liveau.pipeline.workers import Workers
+    from liveau.batch.workers import Workers
 
 # Whoever gives -o such a name means a file, not a folder.
 _OTHER_FILES = {".eaf", ".gz", ".html", ".json", ".mat", ".mov", ".mp4", ".tsv", ".txt", ".xls", ".xlsx"}
@@ -68,10 +68,10 @@ def annotate(
     """Measure videos and photos, and write one row per face per frame. A rerun skips what is finished."""
     table_format = _format_of(output, table_format)
     with closing(_workers(jobs, cluster)) as workers:
+        from liveau.batch.inputs import Request
+        from liveau.batch.job import Extras, Options
+        from liveau.batch.study import Study
         from liveau.cli.batch_progress import run_and_report
-        from liveau.pipeline.batch.inputs import Request
-        from liveau.pipeline.batch.job import Extras, Options
-        from liveau.pipeline.batch.study import Study
         from liveau.pipeline.first_run import compile_kernels
         from liveau.vision.landmarker import find_task
 
@@ -99,8 +99,8 @@ def _format_of(output: Path, asked: Format | None) -> Format:
 
 
 def _workers(jobs: int | None, address: str | None) -> "Workers":
-    from liveau.pipeline.cluster import Cluster
-    from liveau.pipeline.workers import Processes, core_count
+    from liveau.batch.cluster import Cluster
+    from liveau.batch.workers import Processes, core_count
 
     if address is None:
         return Processes(jobs or core_count())

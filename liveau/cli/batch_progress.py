@@ -7,9 +7,9 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from liveau.batch.study import Study
 from liveau.cli.messages import say
-from liveau.pipeline.batch.study import Study
-from liveau.sinks.pages import clock
+from liveau.outputs.pages import clock
 
 _LOG_EVERY = 30.0  # seconds between lines, where there is no terminal to draw on
 _INTERRUPTED = 130

@@ -38,7 +38,7 @@ CACHE = Path("liveau-cache")
 def opened_data(
     path: Path, landmarks: LandmarkSource, cache: Path, first_frame: int, fps: float | None, jobs: int | None
 ) -> Iterator["Data"]:
-    from liveau.pipeline.workers import Processes, core_count
+    from liveau.batch.workers import Processes, core_count
 
     with closing(Processes(jobs or core_count())) as workers:
         from liveau.training.data.loading import Landmarking

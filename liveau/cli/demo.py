@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from liveau.assets import DEMO_CLIP
 from liveau.cli.messages import say
+from liveau.files import DEMO_CLIP
 
 
 def demo(
@@ -16,8 +16,8 @@ def demo(
     import pandas
     from rich.console import Console
 
-    from liveau.pipeline.batch import annotate
-    from liveau.sinks.timeline import print_timeline
+    from liveau.batch import annotate
+    from liveau.outputs.timeline import print_timeline
 
     table = pandas.read_csv(_write_outputs(output)) if output else annotate(DEMO_CLIP)
     console = Console(highlight=False)
@@ -30,12 +30,12 @@ def demo(
 
 def _write_outputs(folder: Path) -> Path:
     """Returns the table."""
+    from liveau.batch.inputs import Request
+    from liveau.batch.job import Extras, Options
+    from liveau.batch.study import Study
+    from liveau.batch.workers import ThisProcess
     from liveau.cli.batch_progress import run_and_report
-    from liveau.pipeline.batch.inputs import Request
-    from liveau.pipeline.batch.job import Extras, Options
-    from liveau.pipeline.batch.study import Study
     from liveau.pipeline.first_run import compile_kernels
-    from liveau.pipeline.workers import ThisProcess
 
     request = Request([DEMO_CLIP], Options(), Extras(events=True, summary=True, overlay=True, report=True))
     study = Study(request, folder / "demo.csv", ThisProcess())

@@ -3,7 +3,7 @@ import typer
 
 def doctor() -> None:
     """Check the install, the cameras and the speed. Paste the result into a bug report."""
-    from liveau.pipeline.checkup import examine
+    from liveau.cli.checkup import examine
 
     healthy = True
     for finding in examine():

@@ -49,7 +49,7 @@ def inspect(
 
 
 def _draw(model: "Model", expressions: list["Expression"], folder: Path, suffix: str, overwrite: bool) -> None:
-    from liveau.pipeline.batch.record import Record
+    from liveau.batch.record import Record
     from liveau.training.figures.gallery import NAMES, write_figures
 
     record, paths = Record(folder / "figures"), [folder / f"{name}.{suffix}" for name in NAMES]

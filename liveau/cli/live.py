@@ -22,9 +22,9 @@ from liveau.cli.options import (
 )
 from liveau.cli.signals import on_ending_signals
 from liveau.errors import InputError
-from liveau.sinks.formats import TABLE_SUFFIXES
-from liveau.sinks.publishers.address import parse_address
-from liveau.urls import masked
+from liveau.live.publishers.address import parse_address
+from liveau.outputs.formats import TABLE_SUFFIXES
+from liveau.text import masked
 
 
 def _publishers(urls: list[str] | None) -> list[str] | None:
@@ -79,8 +79,8 @@ def live(
     import cv2
     from rich.console import Console
 
-    from liveau.pipeline.stream import Stream
-    from liveau.sinks.terminal import TerminalBars
+    from liveau.live.stream import Stream
+    from liveau.live.terminal import TerminalBars
 
     say_logs()
     browser, console = not no_browser and _has_screen(), Console(stderr=True, highlight=False)

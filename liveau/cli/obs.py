@@ -48,7 +48,7 @@ def obs(
 
     OBS's WebSocket password is asked for, or taken from LIVEAU_OBS_PASSWORD.
     """
-    from liveau.sinks.access import is_loopback
+    from liveau.live.access import is_loopback
 
     if overlay == "none" and rules is None:
         raise typer.BadParameter("without --rules there would be nothing to do", param_hint="--overlay none")

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from liveau.compiled import inner_kernel
-from liveau.lanes import load, scaled, spread, store
-from liveau.records import Flags, Floats, Singles
+from liveau.compiled.lanes import load, scaled, spread, store
+from liveau.records import Flags, Floats, Floats32
 
 _ROWS, _COLUMNS = 4, 16  # of a tile that stays in registers
 _SMALLEST_PIVOT = 1e-6
@@ -23,20 +23,20 @@ def _width(readout: Floats) -> int:
 
 
 @inner_kernel
-def work_size(loadings: Singles, readout: Floats) -> int:
+def work_size(loadings: Floats32, readout: Floats) -> int:
     return (len(loadings) + len(readout) + _ROWS) * _width(readout)
 
 
 @inner_kernel
 def condition(
-    loadings: Singles,
+    loadings: Floats32,
     prior_precision: Floats,
     gram: Floats,
     readout: Floats,
     used: Flags,
-    code: Singles,
+    code: Floats32,
     variances: Floats,
-    work: Singles,
+    work: Floats32,
 ) -> None:
     """Turn `code` from the visible points' projection into the posterior mean, and fill the features' variances."""
     (count, feature_count), width, factor = readout.shape, _width(readout), 0
@@ -74,7 +74,7 @@ def condition(
 
 
 @inner_kernel
-def _factorise(work: Singles, factor: int, count: int, width: int) -> None:
+def _factorise(work: Floats32, factor: int, count: int, width: int) -> None:
     """The `count` rows that begin at `factor` each lose the outer products of all rows above, and are scaled."""
     for first in range(0, count, _ROWS):
         top, columns = factor + first * width, range(first & -_COLUMNS, width, _COLUMNS)

@@ -10,7 +10,7 @@ from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.region import RegionNetwork, add_to_pools, encode, read
 from liveau.engine.shape import ShapeModel, describe
 from liveau.engine.texture import Textures
-from liveau.records import POINT_COUNT, Flags, Floats, Singles
+from liveau.records import POINT_COUNT, Flags, Floats, Floats32
 
 _CALM_SHARE = 0.25  # of a neutral clip's frames; in the rest the person may blink or speak
 
@@ -25,8 +25,8 @@ class Region(NamedTuple):
 class RegionView(NamedTuple):
     """One region of N faces, before any neutral face is considered."""
 
-    encoded: Singles
-    hidden_shares: Singles  # (N, F)
+    encoded: Floats32
+    hidden_shares: Floats32  # (N, F)
     variances: Floats  # (N, F) from hidden points
 
 
@@ -75,7 +75,7 @@ class FeatureTransform:
         pools = [np.zeros(network.pool_shape) for _, network in self.regions]
         return Neutral(pools, [np.zeros(1 + shape.input_count) for shape, _ in self.regions])
 
-    def given_neutral(self, points: Singles, visible: Flags) -> Neutral:
+    def given_neutral(self, points: Floats32, visible: Flags) -> Neutral:
         """The networks doubt a neutral face that looks like an expression. The user's word counts, so it reads zero."""
         neutral, views = self.unknown_neutral(), self.view(points, visible)
         neutral.add(views)
@@ -94,7 +94,7 @@ class FeatureTransform:
         ]
         return float(np.mean(squares or [np.inf]))
 
-    def view(self, points: Singles, visible: Flags, textures: Textures | None = None) -> list[RegionView]:
+    def view(self, points: Floats32, visible: Flags, textures: Textures | None = None) -> list[RegionView]:
         """`points` is (N, 478, 3) and `visible` (N, 478). Hidden points are never read."""
         views = []
         for shape, network in self.regions:

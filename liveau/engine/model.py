@@ -13,7 +13,7 @@ from liveau.engine import cor, tree
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform, Neutral
 from liveau.errors import InputError, ModelError
-from liveau.records import Estimate, Flags, Floats, Integers, Singles
+from liveau.records import Estimate, Flags, Floats, Floats32, Integers
 
 _WIDEST_SD = 2.5  # no distribution on 0 to 5 spreads more
 
@@ -86,7 +86,7 @@ class Model:
                 "videos or photos: train it again with --landmarks tracker"
             )
 
-    def given_neutral(self, points: Singles, visible: Flags) -> Neutral:
+    def given_neutral(self, points: Floats32, visible: Flags) -> Neutral:
         """The neutral face in these (N, 478, 3) frames, which the user says show it."""
         return self.transform.given_neutral(points, visible)
 
@@ -112,7 +112,7 @@ def check_method(method: str) -> None:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
 
 
-def _checked(transform: FeatureTransform, points: ArrayLike, visible: ArrayLike | None) -> tuple[Singles, Flags]:
+def _checked(transform: FeatureTransform, points: ArrayLike, visible: ArrayLike | None) -> tuple[Floats32, Flags]:
     given = np.array(points, np.float64)
     if given.shape != transform.point_shape:
         kind = "MediaPipe's mesh with irises" if transform.scheme == LANDMARK_SCHEME else transform.scheme

@@ -7,7 +7,6 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from liveau.assets import MODELS
 from liveau.choices import METHODS
 from liveau.engine import cor, region, shape, tree
 from liveau.engine.archive import LANDMARK_SCHEME, check_array, check_replaceable, open_archive, write_archive
@@ -16,7 +15,7 @@ from liveau.engine.model import Fusion, Inputs, Model
 from liveau.engine.paper_features import POINT_SHAPES, Block, PaperTransform
 from liveau.engine.points import MESH_66, Components, Coordinates
 from liveau.engine.texture import Patterns
-from liveau.files import sha256_of
+from liveau.files import MODELS, sha256_of
 from liveau.units import LEVEL_COUNT
 
 PRETRAINED = MODELS / "pretrained.liveau"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from liveau.engine.archive import check_array
-from liveau.landmarks68 import LANDMARKS_68
-from liveau.records import Flags, Floats, Integers, Singles
+from liveau.landmarks import LANDMARKS_68
+from liveau.records import Flags, Floats, Floats32, Integers
 
 # The 66 points are the 68 without the inner corners of the lips. The 49 are the 66 without the jaw.
 MESH_66: Integers = np.delete(np.array(LANDMARKS_68, np.int64), [60, 64])
@@ -28,7 +28,7 @@ class Coordinates(NamedTuple):
     def feature_count(self) -> int:
         return len(self.mean)
 
-    def read(self, points: Singles, visible: Flags) -> Floats:
+    def read(self, points: Floats32, visible: Flags) -> Floats:
         """(3, N, features): values, variances and seen. Both coordinates of a hidden point are NaN."""
         values = (procrustes(points, visible, self.template).reshape(len(points), -1) - self.mean) / self.scale
         seen = np.repeat(_seen_of_parts(~np.isnan(values[:, ::2])), 2, axis=1)
@@ -54,7 +54,7 @@ class Components(NamedTuple):
     def feature_count(self) -> int:
         return int(self.axes.shape[1])
 
-    def read(self, points: Singles, visible: Flags) -> Floats:
+    def read(self, points: Floats32, visible: Flags) -> Floats:
         """(3, N, features): each component's mean and variance given the visible points, and seen."""
         registered = affine(points[:, -INNER_COUNT:], visible[:, -INNER_COUNT:], self.template)
         offsets = registered.reshape(len(points), -1) - self.mean
@@ -72,7 +72,7 @@ class Components(NamedTuple):
             raise ValueError("components precision must be positive definite, and no axis zero")
 
 
-def procrustes(points: Singles, visible: Flags, template: Floats) -> Floats:
+def procrustes(points: Floats32, visible: Flags, template: Floats) -> Floats:
     """(N, P, 2) points, shifted, turned and scaled so that the visible ones best meet `template`. The rest are NaN."""
     source, target, used = _centred(points, visible, template)
     flat, goal = source @ [1, 1j], (template - target) @ [1, 1j]
@@ -81,7 +81,7 @@ def procrustes(points: Singles, visible: Flags, template: Floats) -> Floats:
     return np.where(used & (size > 0)[..., None], np.stack([turned.real, turned.imag], axis=2) + target, np.nan)
 
 
-def affine(points: Singles, visible: Flags, template: Floats) -> Floats:
+def affine(points: Floats32, visible: Flags, template: Floats) -> Floats:
     """Like `procrustes`, with stretch and shear as well."""
     source, target, used = _centred(points, visible, template)
     gram = source.mT @ source
@@ -102,7 +102,7 @@ def condition(offsets: Floats, precision: Floats, axes: Floats) -> tuple[Floats,
     return filled, variances.clip(0)
 
 
-def _centred(points: Singles, visible: Flags, template: Floats) -> tuple[Floats, Floats, Flags]:
+def _centred(points: Floats32, visible: Flags, template: Floats) -> tuple[Floats, Floats, Flags]:
     """The usable points about their centre and zero elsewhere, the template's centre over them, and which they are."""
     usable = visible & np.isfinite(points).all(2)
     used = (usable & (usable.sum(1, keepdims=True) >= _FEWEST_POINTS))[..., None]

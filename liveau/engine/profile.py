@@ -7,7 +7,7 @@ import numpy as np
 
 from liveau.engine.archive import check_array, check_replaceable, open_archive, write_archive
 from liveau.errors import ModelError
-from liveau.records import POINT_COUNT, Flags, Singles
+from liveau.records import POINT_COUNT, Flags, Floats32
 
 _KIND, _VERSION = "profile", 1
 
@@ -15,7 +15,7 @@ _KIND, _VERSION = "profile", 1
 class Profile(NamedTuple):
     """Some frames of one person at rest."""
 
-    points: Singles  # (N, 478, 3)
+    points: Floats32  # (N, 478, 3)
     visible: Flags  # (N, 478)
 
 

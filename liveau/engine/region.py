@@ -14,7 +14,7 @@ import numpy as np
 
 from liveau.compiled import inner_kernel, kernel
 from liveau.engine.archive import check_array
-from liveau.records import Floats, Integers, Singles
+from liveau.records import Floats, Floats32, Integers
 from liveau.units import SEEN_THRESHOLD
 
 POOL_COUNT = 4  # each with its own scores: the frame with the calmest brows need not have the calmest lids
@@ -27,13 +27,13 @@ LOG_VARIANCE_LIMIT = 7.0
 class RegionNetwork(NamedTuple):
     """Each layer is (inputs + 1, outputs), its last row the bias."""
 
-    encoder_first: Singles  # inputs -> hidden
-    encoder_second: Singles  # hidden -> summary
-    proposer: Singles  # inputs and summary -> pools x (score, proposal)
-    reader_first: Singles  # inputs, summary, pooled, pooled less the frame's own, whether given -> hidden
-    reader_second: Singles
-    reader_last: Singles  # -> features, then their log variances
-    likeness: Singles  # inputs -> what differs between people and stays put within one; it has no bias
+    encoder_first: Floats32  # inputs -> hidden
+    encoder_second: Floats32  # hidden -> summary
+    proposer: Floats32  # inputs and summary -> pools x (score, proposal)
+    reader_first: Floats32  # inputs, summary, pooled, pooled less the frame's own, whether given -> hidden
+    reader_second: Floats32
+    reader_last: Floats32  # -> features, then their log variances
+    likeness: Floats32  # inputs -> what differs between people and stays put within one; it has no bias
 
     @property
     def pool_shape(self) -> tuple[int, int]:
@@ -60,7 +60,7 @@ def validate(network: RegionNetwork, input_count: int, feature_count: int) -> No
 
 
 @inner_kernel
-def _dense(given: Singles, layer: Singles, made: Singles, rectify: bool, rows: Integers) -> None:
+def _dense(given: Floats32, layer: Floats32, made: Floats32, rectify: bool, rows: Integers) -> None:
     """Zero inputs, half of all after a rectifier, are skipped; the rest go four at a time to save stores.
 
     `rows` is room for the inputs' numbers.
@@ -85,7 +85,7 @@ def _dense(given: Singles, layer: Singles, made: Singles, rectify: bool, rows: I
             made[j] = max(made[j], np.float32(0))
 
 
-def encode(network: RegionNetwork, inputs: Singles) -> Singles:
+def encode(network: RegionNetwork, inputs: Floats32) -> Floats32:
     """Per face: its inputs, their summary, and each pool's score and proposal."""
     known = inputs.shape[1] + network.encoder_second.shape[1]
     encoded = np.empty((len(inputs), known + network.proposer.shape[1]), np.float32)
@@ -94,7 +94,7 @@ def encode(network: RegionNetwork, inputs: Singles) -> Singles:
 
 
 @kernel
-def _encode(first: Singles, second: Singles, proposer: Singles, inputs: Singles, encoded: Singles) -> None:
+def _encode(first: Floats32, second: Floats32, proposer: Floats32, inputs: Floats32, encoded: Floats32) -> None:
     hidden = np.empty(first.shape[1], np.float32)
     input_count, known = inputs.shape[1], len(proposer) - 1
     rows = np.empty(len(second) + known, np.int64)
@@ -108,7 +108,7 @@ def _encode(first: Singles, second: Singles, proposer: Singles, inputs: Singles,
 
 
 @kernel
-def add_to_pools(encoded: Singles, hidden_shares: Singles, pools: Floats, totals: Floats) -> None:
+def add_to_pools(encoded: Floats32, hidden_shares: Floats32, pools: Floats, totals: Floats) -> None:
     """Let these faces vote on the neutral face, each as far as it is visible and looks neutral.
 
     `totals` gains their weight, then their weighted inputs, by visibility alone.
@@ -135,11 +135,11 @@ def add_to_pools(encoded: Singles, hidden_shares: Singles, pools: Floats, totals
 
 @kernel
 def read(
-    first: Singles,
-    second: Singles,
-    last: Singles,
-    encoded: Singles,
-    hidden_shares: Singles,
+    first: Floats32,
+    second: Floats32,
+    last: Floats32,
+    encoded: Floats32,
+    hidden_shares: Floats32,
     hidden_variances: Floats,
     pools: Floats,
     given: bool,

@@ -9,7 +9,7 @@ from liveau.alignment import align
 from liveau.compiled import inner_kernel, kernel
 from liveau.engine.archive import check_array
 from liveau.engine.conditioning import condition, work_size
-from liveau.records import POINT_COUNT, Flags, Floats, Integers, Singles
+from liveau.records import POINT_COUNT, Flags, Floats, Floats32, Integers
 from liveau.units import SEEN_THRESHOLD
 
 # Aligning on a part of the region leaves a small rotation (3), shift (3) and scaling, which the code absorbs.
@@ -28,10 +28,10 @@ class ShapeModel(NamedTuple):
 
     indices: Integers  # (P,) into the 478 landmarks
     template: Floats  # (P, 3)
-    loadings: Singles  # (P, 3, C)
+    loadings: Floats32  # (P, 3, C)
     prior_precision: Floats  # (C,)
     gram: Floats  # (C, C) loadings' loadings; diagonal in its shape part, since the loadings are orthogonal
-    whole_solution: Singles  # (3 P, C): offsets to code when nothing is hidden
+    whole_solution: Floats32  # (3 P, C): offsets to code when nothing is hidden
     readout: Floats  # (C, F) each feature's linear dependence on the code
     evidence: Floats  # (F, 2, P) each point's share in a feature's evidence, left and right
 
@@ -59,7 +59,7 @@ def validate(shape: ShapeModel) -> None:
         raise ValueError("region evidence must be shares that sum to 1")
 
 
-def describe(shape: ShapeModel, points: Singles, visible: Flags) -> tuple[Singles, Floats]:
+def describe(shape: ShapeModel, points: Floats32, visible: Flags) -> tuple[Floats32, Floats]:
     """For N faces: the network's inputs (N, I), and the variance (N, F) that hidden points add to each feature."""
     inputs = np.zeros((len(points), shape.input_count), np.float32)
     variances = np.zeros((len(points), len(shape.evidence)))
@@ -71,15 +71,15 @@ def describe(shape: ShapeModel, points: Singles, visible: Flags) -> tuple[Single
 def _describe(
     indices: Integers,
     template: Floats,
-    loadings: Singles,
+    loadings: Floats32,
     prior_precision: Floats,
     gram: Floats,
-    whole_solution: Singles,
+    whole_solution: Floats32,
     readout: Floats,
     evidence: Floats,
-    points: Singles,
+    points: Floats32,
     visible: Flags,
-    inputs: Singles,
+    inputs: Floats32,
     variances: Floats,
 ) -> None:
     point_count, code_count, by_coordinate = len(indices), len(gram), loadings.reshape(whole_solution.shape)
@@ -121,7 +121,7 @@ def _describe(
 
 
 @inner_kernel
-def _hidden_shares(evidence: Floats, used: Flags, shares: Singles) -> float:
+def _hidden_shares(evidence: Floats, used: Flags, shares: Floats32) -> float:
     """Fill each feature's 1 - seen, and return the largest seen."""
     most_seen = 0.0
     for feature in range(len(evidence)):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from liveau.compiled import kernel
 from liveau.engine.archive import check_array
-from liveau.records import Flags, Floats, Image, Integers, Singles
+from liveau.records import Flags, Floats, Floats32, Image, Integers
 
 Textures = NDArray[np.uint8]  # (..., patches, bins) counts of pixels
 
@@ -67,7 +67,7 @@ def shown_patches(textures: Textures, visible: Flags) -> Flags:
     return np.asarray(visible[:, _NEAREST_POINTS] & textures.any(axis=(1, 2), keepdims=True).reshape(-1, 1))
 
 
-def read_texture(bgr: Image, points: Singles) -> Textures:
+def read_texture(bgr: Image, points: Floats32) -> Textures:
     """The (36, 59) histograms of the face whose 66 points are `points` (66, 2). Pixels outside them do not count."""
     corners, weights = _warp()
     counts = np.zeros(TEXTURE_SHAPE, np.uint8)

@@ -10,14 +10,14 @@ from time import monotonic
 
 import numpy as np
 
-from liveau.assets import DEMO_CLIP
 from liveau.choices import LIVE_FACES, Method
 from liveau.engine.model import Model
 from liveau.errors import InputError, ModelError
+from liveau.files import DEMO_CLIP
 from liveau.pipeline.calibration import LEAST_VISIBLE
 from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
-from liveau.records import Face, Image, Landmarks, Result
+from liveau.records import Face, Image, Observation, Result
 from liveau.sources.files import read_raw_frames
 from liveau.vision.landmarker import find_task
 from liveau.vision.tracker import Tracker
@@ -51,7 +51,7 @@ class Analyzer:
         self._tracker, self._estimator = Tracker(max_faces, task=task), LiveEstimator(settings)
         self._frame, self._said_crowded = 0, False
         self._start: float | None = None
-        self._recent = deque[tuple[float, list[Landmarks]]](maxlen=_MOST_RECENT)
+        self._recent = deque[tuple[float, list[Observation]]](maxlen=_MOST_RECENT)
 
     def process(self, bgr: Image, time: float | None = None) -> Result:
         """`bgr` is (height, width, 3) bytes, as OpenCV gives them. `time` is in seconds, by default the clock's."""

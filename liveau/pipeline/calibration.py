@@ -11,7 +11,7 @@ from liveau.engine.profile import Profile, load_profile
 from liveau.errors import InputError
 from liveau.pictures import RawFrame
 from liveau.pipeline.prominence import Prominence
-from liveau.records import Frame, Landmarks
+from liveau.records import Frame, Observation
 from liveau.sources.files import check_file, read_raw_frames
 from liveau.vision.tracker import Tracker
 
@@ -34,7 +34,7 @@ def read_neutral(path: Path, task: Path | None = None) -> Profile:
 def calibrate(frames: Iterable[Frame | RawFrame], name: str, task: Path | None = None) -> Profile:
     """The subject's landmarks in evenly spread frames. `name` is the source, for messages."""
     tracker, prominence = Tracker(MOST_FACES, task=task), Prominence()
-    kept: dict[int, list[Landmarks]] = {}
+    kept: dict[int, list[Observation]] = {}
     counts: dict[int, int] = {}
     for picture, _, time in frames:
         for face in tracker.update(picture, time):

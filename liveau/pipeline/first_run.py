@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from liveau.assets import DEMO_CLIP
 from liveau.compiled import cache_index
 from liveau.engine.features import Evidence
 from liveau.engine.model import fuse
 from liveau.engine.model_file import load_model
+from liveau.files import DEMO_CLIP
 from liveau.sources.files import read_raw_frames
 from liveau.vision.tracker import Tracker
 

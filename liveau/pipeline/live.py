@@ -10,7 +10,7 @@ from liveau.pictures import Picture
 from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.textures import add_textures, textures_of
-from liveau.records import Face, Landmarks
+from liveau.records import Face, Observation
 from liveau.vision.identity import MEMORY
 
 
@@ -21,7 +21,7 @@ class LiveEstimator:
         self._smoothers: dict[int, LiveSmoother] = {}
         self._chosen: dict[int, Neutral] = {}
 
-    def estimate(self, faces: list[Landmarks], time: float, picture: Picture | None = None) -> list[Face]:
+    def estimate(self, faces: list[Observation], time: float, picture: Picture | None = None) -> list[Face]:
         model, transform = self._model, self._model.transform
         if transform.reads_texture and picture is not None:
             add_textures(faces, picture)
@@ -38,7 +38,7 @@ class LiveEstimator:
             measured.append(Face(model.units, model.infer(evidence, self._method)[0], face))
         return measured
 
-    def set_neutral(self, track: int, at_rest: Sequence[Landmarks]) -> None:
+    def set_neutral(self, track: int, at_rest: Sequence[Observation]) -> None:
         points, visible = np.array([face.points for face in at_rest]), np.array([face.visible for face in at_rest])
         self._chosen[track] = self._model.given_neutral(points, visible)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from liveau.records import Landmarks
+from liveau.records import Observation
 
 _CLEAR_LEAD = 2.0
 
@@ -14,7 +14,7 @@ class Prominence:
     def __init__(self) -> None:
         self._areas = defaultdict[int, float](float)
 
-    def add(self, face: Landmarks) -> None:
+    def add(self, face: Observation) -> None:
         self._areas[face.track] += face.box.width * face.box.height
 
     def ranked(self) -> list[int]:

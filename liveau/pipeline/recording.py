@@ -14,7 +14,7 @@ from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.spool import Tracked
 from liveau.pipeline.textures import textures_of
-from liveau.records import Face, Flags, Landmarks, Result, Singles
+from liveau.records import Face, Flags, Floats32, Observation, Result
 
 # Frames are estimated in blocks, each smoothed together with this many of its neighbours' frames.
 MARGIN = 64
@@ -65,7 +65,7 @@ def _blocks(frames: Iterable[Tracked]) -> Iterator[list[Tracked]]:
         yield block
 
 
-def _by_track(frames: list[Tracked]) -> dict[int, list[tuple[int, Landmarks]]]:
+def _by_track(frames: list[Tracked]) -> dict[int, list[tuple[int, Observation]]]:
     """Each track's faces, with their places in `frames`."""
     tracks = defaultdict(list)
     for place, frame in enumerate(frames):
@@ -74,7 +74,7 @@ def _by_track(frames: list[Tracked]) -> dict[int, list[tuple[int, Landmarks]]]:
     return dict(sorted(tracks.items()))
 
 
-def _stacked(placed: list[tuple[int, Landmarks]]) -> tuple[Singles, Flags, Textures | None]:
+def _stacked(placed: list[tuple[int, Observation]]) -> tuple[Floats32, Flags, Textures | None]:
     faces = [face for _, face in placed]
     return np.array([face.points for face in faces]), np.array([face.visible for face in faces]), textures_of(faces)
 

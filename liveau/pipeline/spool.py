@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from liveau.engine.texture import TEXTURE_SHAPE, Textures
-from liveau.records import POINT_COUNT, Box, Landmarks, Pose
+from liveau.records import POINT_COUNT, Box, Observation, Pose
 
 _NO_FACE, _TEXTURE = -1, -2
 _READ_ROWS = 256
@@ -30,7 +30,7 @@ _TEXTURE_ROW = np.dtype(
 class Tracked(NamedTuple):
     frame: int
     time: float
-    faces: list[Landmarks]
+    faces: list[Observation]
 
 
 def write_spool(file: IO[bytes], frames: Iterable[Tracked]) -> None:
@@ -51,7 +51,7 @@ def write_spool(file: IO[bytes], frames: Iterable[Tracked]) -> None:
 
 def read_spool(file: IO[bytes]) -> Iterator[Tracked]:
     """From the file's present place on."""
-    faces: list[Landmarks] = []
+    faces: list[Observation] = []
     textures, pending = deque[Textures](), 0
     while len(rows := np.frombuffer(file.read(_READ_ROWS * _ROW.itemsize), _ROW)):
         textures.extend(rows.view(_TEXTURE_ROW)["texture"][rows["whole"][:, 2] == _TEXTURE])
@@ -63,7 +63,7 @@ def read_spool(file: IO[bytes]) -> Iterator[Tracked]:
                 pending += 1
             elif track != _NO_FACE:
                 box, pose = Box(*place[:4]), Pose(*place[4:])
-                faces.append(Landmarks(track, confidence, box, pose, points, visible, bool(continuous)))
+                faces.append(Observation(track, confidence, box, pose, points, visible, bool(continuous)))
                 if pending:
                     faces[-1].texture, pending = textures.popleft(), pending - 1
             if not remaining:

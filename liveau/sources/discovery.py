@@ -10,7 +10,7 @@ from liveau.errors import InputError
 from liveau.files import state_of
 from liveau.sources.files import VIDEO_SUFFIXES, is_photo
 from liveau.sources.footage import Footage
-from liveau.urls import masked
+from liveau.text import masked
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+:/")  # a path keeps one of its two slashes
 # liveau's own outputs, which may lie among the inputs.

@@ -11,7 +11,7 @@ from liveau.sources.capture import Source
 from liveau.sources.feed import Feed
 from liveau.sources.playback import Playback
 from liveau.sources.streams import NetworkStream
-from liveau.urls import masked
+from liveau.text import masked
 
 SourceName = int | str | PathLike[str] | None
 

@@ -8,7 +8,7 @@ from threading import Event
 from liveau.errors import InputError
 from liveau.sources.capture import DroppedError, Shot, paced
 from liveau.sources.decoding import SILENCE, decode
-from liveau.urls import masked
+from liveau.text import masked
 
 # isort: split
 import av

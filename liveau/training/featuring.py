@@ -10,7 +10,7 @@ from liveau.engine.paper_features import Block, PaperTransform
 from liveau.engine.points import INNER_COUNT, Components, Coordinates, affine, condition, procrustes
 from liveau.engine.texture import Patterns, shown_patches
 from liveau.errors import InputError
-from liveau.records import Flags, Floats, Singles
+from liveau.records import Flags, Floats, Floats32
 from liveau.training.choices import FeatureKind
 from liveau.training.data.rows import Rows
 from liveau.training.missing import mean_of_known
@@ -62,7 +62,7 @@ def fit_paper_features(kind: FeatureKind, rows: Rows) -> Features:
     return features
 
 
-def mean_shape(points: Singles, visible: Flags) -> Floats:
+def mean_shape(points: Floats32, visible: Flags) -> Floats:
     """Generalised Procrustes analysis. The result is centred, of unit size and as upright as the average face."""
     whole = points[visible.sum(1) >= visible.sum(1).max()].astype(np.float64)  # a hidden point's place is a fair start
     whole -= whole.mean(1, keepdims=True)
@@ -76,14 +76,14 @@ def mean_shape(points: Singles, visible: Flags) -> Floats:
     return shape
 
 
-def fit_coordinates(points: Singles, visible: Flags) -> Coordinates:
+def fit_coordinates(points: Floats32, visible: Flags) -> Coordinates:
     template = mean_shape(points, visible)
     mean, offsets = _centred(procrustes(points, visible, template), template)
     scale = np.sqrt(mean_of_known(offsets**2, 0))
     return Coordinates(template, mean, np.where(scale > _LEAST_SCALE, scale, 1.0))
 
 
-def fit_components(points: Singles, visible: Flags) -> Components:
+def fit_components(points: Floats32, visible: Flags) -> Components:
     template = mean_shape(points, visible)
     mean, offsets = _centred(affine(points, visible, template), template)
     offsets = offsets[~np.isnan(offsets).all(1)]

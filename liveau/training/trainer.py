@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from liveau import __version__
 from liveau.choices import METHODS
 from liveau.engine.features import Evidence
 from liveau.engine.model import Model
@@ -22,6 +21,7 @@ from liveau.training.splits import held_out
 from liveau.training.tree import unconnected_labels
 from liveau.training.tree_variants import TreeOptions
 from liveau.training.tuning import Split, best, tune_penalty, tune_states
+from liveau.version import __version__
 
 FEWEST_ROWS = 10
 _FEW_FRAMES, _FEW_SUBJECTS = 50, 3

@@ -1,1 +1,1 @@
-"""Frames become Landmarks."""
+"""Frames become Observations."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from liveau.alignment import align
-from liveau.assets import MODELS
-from liveau.records import POINT_COUNT, Floats, Singles
+from liveau.files import MODELS
+from liveau.records import POINT_COUNT, Floats, Floats32
 
 PRETRAINED_ADAPTER = MODELS / "adapter.npz"
 _VIEW_WEIGHT = 3.0  # cm, so that the direction of view counts among the main modes
@@ -26,13 +26,13 @@ class Adapter(NamedTuple):
         with np.load(path) as stored:
             return cls._make(stored[name].astype(float) for name in cls._fields)
 
-    def adapt(self, points: Singles) -> Singles:
+    def adapt(self, points: Floats32) -> Floats32:
         inputs, to_picture = in_face_axes(points, self.template)
         shift = np.append((inputs - self.centre) @ self.modes, 1) @ self.shifts
         return np.asarray(points + shift.reshape(-1, 3) @ to_picture, np.float32)
 
 
-def in_face_axes(points: Singles, template: Floats) -> tuple[Floats, Floats]:
+def in_face_axes(points: Floats32, template: Floats) -> tuple[Floats, Floats]:
     """The aligned points followed by the direction of view, and the 3 x 3 map from those axes to the picture's."""
     rotation, aligned = np.empty((3, 3)), np.empty_like(template)
     align(points, np.arange(POINT_COUNT), np.ones(POINT_COUNT, bool), template, rotation, aligned)

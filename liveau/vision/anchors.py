@@ -3,7 +3,7 @@
 import numpy as np
 
 from liveau.compiled import kernel
-from liveau.records import Integers, Singles
+from liveau.records import Floats32, Integers
 from liveau.vision.attention import sample_features
 from liveau.vision.mesh import CROP_SIZE, Mesh
 
@@ -17,13 +17,13 @@ ANCHORS = np.array([
 ANCHOR_CHANNELS = 64 + 128
 
 
-def read_anchors(mesh: Mesh, features: Singles) -> None:
+def read_anchors(mesh: Mesh, features: Floats32) -> None:
     """Fill `features` (anchors, channels) for the face that `mesh` fitted last."""
     _sample(mesh.crop_points, ANCHORS, *mesh.feature_maps, features)
 
 
 @kernel
-def _sample(points: Singles, anchors: Integers, middle: Singles, coarse: Singles, features: Singles) -> None:
+def _sample(points: Floats32, anchors: Integers, middle: Floats32, coarse: Floats32, features: Floats32) -> None:
     for i in range(len(anchors)):
         first = 0
         for layer in (middle, coarse):

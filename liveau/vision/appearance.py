@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from liveau.assets import MODELS
-from liveau.records import Singles
+from liveau.files import MODELS
+from liveau.records import Floats32
 from liveau.vision.anchors import read_anchors
 from liveau.vision.geometry import MeanFace
 from liveau.vision.mesh import Mesh
@@ -20,7 +20,7 @@ class Appearance:
         self._network = Network(path)
         self.mean_face = MeanFace._make(map(np.array, json.loads(self._network.metadata["mean_face"])))
 
-    def read(self, mesh: Mesh) -> tuple[Singles, Singles]:
+    def read(self, mesh: Mesh) -> tuple[Floats32, Floats32]:
         """For the face that `mesh` fitted last: the chance that each landmark is covered, and a unit-length descriptor.
 
         Descriptors tell apart the few people in one recording. They are not fit for recognising anyone.

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from liveau.compiled import inner_kernel, kernel
-from liveau.records import Floats, Integers, Singles
+from liveau.records import Floats, Floats32, Integers
 
 _PATCH_MARGIN = 1.5
 _FEATURE_STRIDE = 4
@@ -16,11 +16,11 @@ _FEATURE_STRIDE = 4
 _LID_POINTS = 16
 _FIRST_IRIS, _IRIS_POINTS = 468, 5
 
-Maps = tuple[Singles, ...]
+Maps = tuple[Floats32, ...]
 
 
 @inner_kernel
-def sample_features(features: Singles, x: float, y: float, target: Singles) -> None:
+def sample_features(features: Floats32, x: float, y: float, target: Floats32) -> None:
     """Bilinear sample of a ConvNet's map, zero outside it."""
     last = len(features) - 3
     if not (0 <= x <= last and 0 <= y <= last):
@@ -38,7 +38,7 @@ def sample_features(features: Singles, x: float, y: float, target: Singles) -> N
 
 @kernel
 def cut_patches(
-    mesh: Singles, features: Singles, subsets: Integers, levellers: Integers, patches: Maps, placements: Floats
+    mesh: Floats32, features: Floats32, subsets: Integers, levellers: Integers, patches: Maps, placements: Floats
 ) -> None:
     """Fill `patches` and each part's 2 x 3 map from patch to crop pixels.
 
@@ -69,7 +69,7 @@ def cut_patches(
 
 
 @kernel
-def merge_parts(mesh: Singles, parts: Maps, subsets: Integers, placements: Floats, points: Singles) -> None:
+def merge_parts(mesh: Floats32, parts: Maps, subsets: Integers, placements: Floats, points: Floats32) -> None:
     """Fill `points` (478, 3) with the mesh, then with `parts`, each (n, 2): lips, two eyes, two irises."""
     for point in range(len(mesh)):
         for axis in range(3):

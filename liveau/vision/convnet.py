@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from liveau.records import Singles
+from liveau.records import Floats32
 from liveau.vision.convolution import BAND, DEPTHWISE_CHANNELS, PLACE, STEP, TILE_CHANNELS, TILE_PIXELS, run_steps
 
 
@@ -21,10 +21,10 @@ class Layer(NamedTuple):
     stride: int
     padded: bool
     residual: bool
-    filters: Singles  # (side, side, inputs, outputs)
-    bias: Singles
-    depthwise: Singles | None = None  # (3, 3, inputs)
-    slopes: Singles | None = None
+    filters: Floats32  # (side, side, inputs, outputs)
+    bias: Floats32
+    depthwise: Floats32 | None = None  # (3, 3, inputs)
+    slopes: Floats32 | None = None
 
 
 def read_layers(path: Path) -> tuple[list[list[Layer]], dict[str, Any]]:
@@ -59,7 +59,7 @@ class ConvNet:
         self._widest = max(layer.filters.shape[2] for stage in stages for layer in stage)
         self._used = 2 * BAND * _whole(self._widest, TILE_CHANNELS)  # a band's filtered and pooled pixels come first
         self._maps = {name: self._reserve(*shape) for name, shape in inputs.items()}
-        weights: list[Singles] = []
+        weights: list[Floats32] = []
         places: list[NDArray[np.void]] = []
         self._stages = [np.array([self._step(layer, places, weights) for layer in stage], STEP) for stage in stages]
         self._places, self._memory = np.concatenate(places), _aligned_zeros(self._used)
@@ -78,7 +78,7 @@ class ConvNet:
         self._used += _whole((side + 2) ** 2 * channels, TILE_CHANNELS)
         return _Map(start, side, channels)
 
-    def _step(self, layer: Layer, places: list[NDArray[np.void]], weights: list[Singles]) -> tuple[int, ...]:
+    def _step(self, layer: Layer, places: list[NDArray[np.void]], weights: list[Floats32]) -> tuple[int, ...]:
         source, filter_side = self._maps[layer.source], len(layer.filters)
         side = source.side // layer.stride
         target = self._maps[layer.target] = self._reserve(side, _whole(len(layer.bias), TILE_CHANNELS))
@@ -110,14 +110,14 @@ def _whole(count: int, unit: int) -> int:
     return -(-count // unit) * unit
 
 
-def _grouped(rows: Singles, width: int) -> Singles:
+def _grouped(rows: Floats32, width: int) -> Floats32:
     """The first `width` columns of every row, then the next ones, in the order in which the kernel reads them."""
     padded = np.zeros((len(rows), _whole(rows.shape[1], width)), np.float32)
     padded[:, : rows.shape[1]] = rows
     return padded.reshape(len(rows), -1, width).transpose(1, 0, 2).ravel()
 
 
-def _aligned_zeros(count: int) -> Singles:
+def _aligned_zeros(count: int) -> Floats32:
     """A vector that straddles two cache lines costs two loads."""
     spare = np.zeros(count + TILE_CHANNELS, np.float32)
     return spare[-spare.ctypes.data // spare.itemsize % TILE_CHANNELS :][:count]

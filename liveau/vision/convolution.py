@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liveau.compiled import inner_kernel, kernel
-from liveau.lanes import Lanes, larger, load, negative_part, spread, store
-from liveau.records import Singles
+from liveau.compiled.lanes import Lanes, larger, load, negative_part, spread, store
+from liveau.records import Floats32
 
 # A tile of sums fills 12 of AVX2's 16 registers, and a depthwise filter 9.
 TILE_PIXELS, TILE_CHANNELS, DEPTHWISE_CHANNELS = 6, 16, 8
@@ -30,7 +30,7 @@ PLACE = np.dtype([(name, np.int32) for name in ("corner", "input", "residual", "
 
 
 @kernel
-def run_steps(steps: NDArray[np.void], places: NDArray[np.void], weights: Singles, memory: Singles) -> None:
+def run_steps(steps: NDArray[np.void], places: NDArray[np.void], weights: Floats32, memory: Floats32) -> None:
     for step in steps:
         for first in range(step.first, step.end, BAND):
             band = places[first : min(first + BAND, step.end)]
@@ -42,7 +42,7 @@ def run_steps(steps: NDArray[np.void], places: NDArray[np.void], weights: Single
 
 
 @inner_kernel
-def _filter_depthwise(step: np.record, band: NDArray[np.void], weights: Singles, memory: Singles) -> None:
+def _filter_depthwise(step: np.record, band: NDArray[np.void], weights: Floats32, memory: Floats32) -> None:
     inputs, pitch = step.inputs, step.pitch
     for channel in range(0, inputs, DEPTHWISE_CHANNELS):
         taps = step.depthwise + 9 * channel
@@ -56,7 +56,7 @@ def _filter_depthwise(step: np.record, band: NDArray[np.void], weights: Singles,
 
 
 @inner_kernel
-def _pool(step: np.record, band: NDArray[np.void], memory: Singles) -> None:
+def _pool(step: np.record, band: NDArray[np.void], memory: Floats32) -> None:
     for place in band:
         for channel in range(0, step.inputs, TILE_CHANNELS):
             top, bottom = place.corner + channel, place.corner + channel + step.pitch
@@ -66,7 +66,7 @@ def _pool(step: np.record, band: NDArray[np.void], memory: Singles) -> None:
 
 
 @inner_kernel
-def _convolve(step: np.record, band: NDArray[np.void], weights: Singles, memory: Singles) -> None:
+def _convolve(step: np.record, band: NDArray[np.void], weights: Floats32, memory: Floats32) -> None:
     side, pitch, run = step.side, step.pitch, step.side * step.inputs
     for channel in range(0, step.outputs, TILE_CHANNELS):
         bias, residual = step.filters + channel * (side * run + 2), channel < step.residuals
@@ -96,7 +96,7 @@ def _convolve(step: np.record, band: NDArray[np.void], weights: Singles, memory:
 
 
 @inner_kernel
-def _finish(place: np.record, channel: int, total: Lanes, residual: bool, bend: Lanes, memory: Singles) -> None:
+def _finish(place: np.record, channel: int, total: Lanes, residual: bool, bend: Lanes, memory: Floats32) -> None:
     if residual:
         total += load(memory, place.residual + channel, TILE_CHANNELS)
     store(memory, place.output + channel, total + bend * negative_part(total))

@@ -7,7 +7,7 @@ import numpy as np
 
 from liveau.alignment import align
 from liveau.compiled import kernel
-from liveau.records import Flags, Floats, Integers, Pose, Singles
+from liveau.records import Flags, Floats, Floats32, Integers, Pose
 
 # The cosine between the skin's normal and the line to the camera at which a point goes behind the outline.
 _TURNED_AWAY = 0.0
@@ -21,14 +21,14 @@ class MeanFace(NamedTuple):
     normals: Floats  # (478, 3) pointing out of the face
 
 
-def find_pose(face: MeanFace, points: Singles, visible: Flags, width: int, height: int) -> Pose:
+def find_pose(face: MeanFace, points: Floats32, visible: Flags, width: int, height: int) -> Pose:
     """The pose as seen from the camera. Clears `visible` where a point is turned away or outside the picture."""
     return Pose(*_find_pose(*face, points, visible, width, height))
 
 
 @kernel
 def _find_pose(
-    steady: Integers, template: Floats, normals: Floats, points: Singles, visible: Flags, width: int, height: int
+    steady: Integers, template: Floats, normals: Floats, points: Floats32, visible: Flags, width: int, height: int
 ) -> tuple[float, float, float]:
     # Hidden points stay in: the network's guess at them is rigid, and a smaller set would make the pose jump.
     rotation = np.zeros((3, 3))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liveau.records import Flags, Singles
+from liveau.records import Flags, Floats32
 from liveau.vision.mesh import MeshFit
 from liveau.vision.window import Window
 
@@ -28,7 +28,7 @@ class Track:
     number: int
     last: "Sighting"
     time: float
-    descriptor: Singles  # a running mean
+    descriptor: Floats32  # a running mean
     experience: float = 0.0
     behind: "Track | None" = None  # the face at which it was lost
 
@@ -42,8 +42,8 @@ class Sighting:
 
     fit: MeshFit
     window: Window
-    covered: Singles
-    descriptor: Singles
+    covered: Floats32
+    descriptor: Floats32
     origin: Track | None
     uncovered: Flags | None = None
 

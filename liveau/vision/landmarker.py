@@ -10,7 +10,7 @@ import numpy as np
 
 from liveau.errors import ModelError
 from liveau.pictures import Picture
-from liveau.records import Singles
+from liveau.records import Floats32
 from liveau.vision.window import Window
 
 TASK_URL = (
@@ -55,7 +55,7 @@ class FaceLandmarker:
         weakref.finalize(self, self._task.close)  # or the process cannot end
         self._crop = np.zeros((_CROP_SIZE, _CROP_SIZE, 3), np.uint8)
 
-    def locate(self, picture: Picture, window: Window) -> Singles | None:
+    def locate(self, picture: Picture, window: Window) -> Floats32 | None:
         """The 478 points of the face in this window, if it finds one."""
         import mediapipe
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from liveau.compiled import kernel
 from liveau.pictures import Picture
-from liveau.records import POINT_COUNT, Box, Floats, Image, Singles
+from liveau.records import POINT_COUNT, Box, Floats, Floats32, Image
 from liveau.vision.attention import cut_patches, merge_parts
 from liveau.vision.convnet import ConvNet, read_layers
 from liveau.vision.network import GOOGLE_NETWORKS, built
@@ -24,7 +24,7 @@ _TRUNK, _HEADS = range(2)
 class MeshFit(NamedTuple):
     """`window` is where to look for this face next."""
 
-    points: Singles
+    points: Floats32
     confidence: float
     box: Box
     window: Window
@@ -48,7 +48,7 @@ class Mesh:
         self._patches = tuple(maps[f"patch {index}"] for index in range(len(windows)))
         self._parts = tuple(maps[part][1, 1].reshape(-1, 2) for part in description["parts"])
         self._crop: Image = np.zeros((CROP_SIZE, CROP_SIZE, 3), np.uint8)
-        self.crop_points: Singles = np.zeros((POINT_COUNT, 3), np.float32)
+        self.crop_points: Floats32 = np.zeros((POINT_COUNT, 3), np.float32)
         self.feature_maps = maps["middle"], maps["coarse"]
 
     def fit(self, picture: Picture, window: Window) -> MeshFit:
@@ -68,7 +68,7 @@ class Mesh:
 
 
 @kernel
-def _to_picture(crop_points: Singles, matrix: Floats, points: Singles) -> tuple[float, float, float, float, float]:
+def _to_picture(crop_points: Floats32, matrix: Floats, points: Floats32) -> tuple[float, float, float, float, float]:
     """Fill `points`; return their left, top, right and bottom, and the slope of the eyes."""
     step = math.hypot(matrix[0, 0], matrix[1, 0])
     left = top = math.inf

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from liveau.errors import ModelError
-from liveau.records import Singles
+from liveau.records import Floats32
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 import onnxruntime
@@ -32,9 +32,9 @@ class Network:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._binding = self._session.io_binding()
         (given,) = self._session.get_inputs()
-        self.input: Singles = np.zeros(given.shape[1:], np.float32)
+        self.input: Floats32 = np.zeros(given.shape[1:], np.float32)
         self._binding.bind_input(given.name, "cpu", 0, np.float32, given.shape, self.input.ctypes.data)
-        self.outputs: dict[str, Singles] = {}
+        self.outputs: dict[str, Floats32] = {}
         for made in self._session.get_outputs():
             buffer = self.outputs[made.name] = np.zeros(made.shape[1:], np.float32)
             self._binding.bind_output(made.name, "cpu", 0, np.float32, made.shape, buffer.ctypes.data)

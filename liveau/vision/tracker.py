@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from liveau.outlines import OUTLINES_BY_PART
+from liveau.landmarks import OUTLINES_BY_PART
 from liveau.pictures import Picture
-from liveau.records import Landmarks, Singles
+from liveau.records import Floats32, Observation
 from liveau.vision.adapter import Adapter
 from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
 from liveau.vision.geometry import find_pose
@@ -58,7 +58,7 @@ class Tracker:
         """The last frame's tracks."""
         return self._identities.present
 
-    def update(self, picture: Picture, time: float) -> list[Landmarks]:
+    def update(self, picture: Picture, time: float) -> list[Observation]:
         """The faces in this frame, by track number."""
         scene = self._scene
         scene.advance(picture, time)
@@ -75,11 +75,11 @@ class Tracker:
             fit, visible = sighting.fit, sighting.uncovered.copy()
             points = self._points(picture, fit)
             pose = find_pose(self._appearance.mean_face, points, visible, *scene.size)
-            faces.append(Landmarks(track.number, fit.confidence, fit.box, pose, points, visible, continuous))
+            faces.append(Observation(track.number, fit.confidence, fit.box, pose, points, visible, continuous))
             remember(track, sighting, time)
         return sorted(faces, key=lambda face: face.track)
 
-    def _points(self, picture: Picture, fit: MeshFit) -> Singles:
+    def _points(self, picture: Picture, fit: MeshFit) -> Floats32:
         if not self._second:
             return fit.points
         landmarker, adapter = self._second

@@ -10,8 +10,8 @@ import cv2
 import pytest
 
 import liveau
+from liveau.batch import workers
 from liveau.cli import main
-from liveau.pipeline import workers
 from liveau.sources import footage
 from liveau.sources.files import read_frames
 from tests.batch.media import scaled, write_video

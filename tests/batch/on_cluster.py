@@ -12,7 +12,7 @@ from distributed import Client
 from tests.batch.conftest import LIVEAU, wait_for
 
 ADDRESS = "tcp://127.0.0.1:8786"
-IMPATIENT = sys.executable, "-c", "import liveau.cli, liveau.pipeline.cluster as c; c._PATIENCE = 2; liveau.cli.main()"
+IMPATIENT = sys.executable, "-c", "import liveau.cli, liveau.batch.cluster as c; c._PATIENCE = 2; liveau.cli.main()"
 
 
 def main():

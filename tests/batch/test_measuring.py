@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 import liveau
+from liveau.outputs.schema import number_rows
 from liveau.pipeline.neutrals import Neutrals
 from liveau.pipeline.recording import estimate_frames, learning
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.spool import Tracked, read_spool, write_spool
 from liveau.records import Frame
-from liveau.sinks.schema import number_rows
 from liveau.sources import footage
 from liveau.sources.files import read_raw_frames
 from liveau.vision.detector import Detector

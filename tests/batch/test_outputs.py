@@ -13,13 +13,13 @@ import pandas as pd
 import pytest
 
 import liveau
-from liveau.records import Box, Face, Landmarks, Pose, Result
-from liveau.sinks.drawing import draw_faces
-from liveau.sinks.events import EventFinder
-from liveau.sinks.openface import OpenFace
-from liveau.sinks.schema import number_rows, with_landmarks
-from liveau.sinks.summary import Summary
-from liveau.sinks.table import open_table
+from liveau.outputs.drawing import draw_faces
+from liveau.outputs.events import EventFinder
+from liveau.outputs.openface import OpenFace
+from liveau.outputs.schema import number_rows, with_landmarks
+from liveau.outputs.summary import Summary
+from liveau.outputs.table import open_table
+from liveau.records import Box, Face, Observation, Pose, Result
 from liveau.sources import footage
 from liveau.sources.files import read_frames
 from tests.batch import media
@@ -34,7 +34,7 @@ _ = None  # no face in this frame; a negative intensity is one that was inferred
 def face_with(values, units=UNITS, track=0, box=(0, 0, 100, 100), pose=(0, 0, 0)):
     values = np.array(values, float)
     points = np.zeros((478, 3), np.float32) + np.float32([box[0], box[1], 0])
-    found = Landmarks(track, 1.0, Box(*box), Pose(*pose), points, np.ones(478, bool), True)
+    found = Observation(track, 1.0, Box(*box), Pose(*pose), points, np.ones(478, bool), True)
     return Face(units, np.array([abs(values), abs(values).round(), 0 * values, np.where(values < 0, 0.4, 1)]), found)
 
 

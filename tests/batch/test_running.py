@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import liveau
-from liveau.pipeline.batch import overlaying, study
+from liveau.batch import overlaying, study
 from tests.batch.conftest import listing
 from tests.batch.media import write_photo, write_video
 from tests.batch.test_measuring import READERS

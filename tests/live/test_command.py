@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from websockets.sync.client import connect
 
 from liveau.cli import app
-from liveau.sinks.terminal import TerminalBars
+from liveau.live.terminal import TerminalBars
 from tests.live.counterparts import Lines, eventually, live_command, running
 
 pytestmark = pytest.mark.usefixtures("analyzer")

@@ -14,8 +14,8 @@ from playwright.sync_api import expect, sync_playwright
 from websockets.sync.client import connect
 
 import liveau
-from liveau.pipeline.controls import Controls
-from liveau.sinks.dashboard.server import Dashboard
+from liveau.live.controls import Controls
+from liveau.live.dashboard.server import Dashboard
 from tests.live.conftest import program
 from tests.live.counterparts import eventually
 

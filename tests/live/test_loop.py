@@ -14,7 +14,7 @@ import pytest
 import liveau
 from liveau.sources.capture import DroppedError, Shot
 from liveau.sources.feed import Feed
-from liveau.urls import masked
+from liveau.text import masked
 from tests.live.conftest import write_clip
 from tests.live.counterparts import eventually
 
@@ -163,7 +163,7 @@ def test_a_covered_face_is_no_neutral_face(analyzer, make_result):
 def test_no_kernel_is_loaded_after_the_warm_up(analyzer):
     script = """
 import liveau, numba.core.event
-from liveau.assets import DEMO_CLIP
+from liveau.files import DEMO_CLIP
 from liveau.sources.files import read_frames
 analyzer = liveau.Analyzer()
 analyzer.warm_up()

@@ -20,9 +20,9 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from liveau import OutputError
-from liveau.sinks.publishers.address import parse_address
-from liveau.sinks.publishers.opening import open_publisher
-from liveau.sinks.schema import number_columns
+from liveau.live.publishers.address import parse_address
+from liveau.live.publishers.opening import open_publisher
+from liveau.outputs.schema import number_columns
 from tests.live.conftest import program
 from tests.live.counterparts import eventually, free_port, running
 

@@ -3,8 +3,8 @@ import pytest
 from typer.testing import CliRunner
 
 from liveau import LiveauError
+from liveau.batch import workers
 from liveau.cli import app
-from liveau.pipeline import workers
 from tests.conftest import run_liveau
 from tests.training.drawn import DISFA_AUS
 

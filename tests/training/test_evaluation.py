@@ -7,7 +7,7 @@ from scipy.stats import ttest_rel
 from sklearn.svm import SVR
 
 import liveau
-from liveau.pipeline.workers import ThisProcess
+from liveau.batch.workers import ThisProcess
 from liveau.training import trainer
 from liveau.training.data.coding import Coding
 from liveau.training.data.dataset import DataSet, Recording

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from liveau import InputError
-from liveau.records import Box, Landmarks
+from liveau.records import Box, Observation
 from liveau.training.data import tracks
 from liveau.training.data.loading import Landmarking, load_rows
 from liveau.training.data.opening import open_dataset
@@ -134,7 +134,7 @@ def test_photos_and_folders_of_frames_with_the_labels_on_the_largest_face(tmp_pa
 @pytest.mark.parametrize(("stay", "contested"), [(8, False), (9, True)])
 def test_someone_who_comes_back_is_weighed_whole_against_a_bystander(stay, contested):
     shown = {0: range(10), 1: range(20, 26), 2: range(stay)}
-    faces = [(frame, Landmarks(n, 1.0, Box(0, 0, 9, 9), None, None, None, True)) for n in shown for frame in shown[n]]
+    faces = [(frame, Observation(n, 1.0, Box(0, 0, 9, 9), None, None, None, True)) for n in shown for frame in shown[n]]
     assert tracks.coded_person(faces, dict(enumerate(np.eye(2)[[0, 0, 1]]))) == ({0, 1}, contested)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from liveau.records import Floats, Singles
+from liveau.records import Floats, Floats32
 from tools.faces.camera import Shot
 from tools.faces.head import EYEBALL, Head
 from tools.faces.puppet import Picture, Puppet
@@ -39,13 +39,13 @@ class Expression:
     gaze: tuple[float, float] = (0.0, 0.0)
 
 
-def gesture_shapes(head: Head) -> dict[str, Singles]:
+def gesture_shapes(head: Head) -> dict[str, Floats32]:
     shapes = {name: head.shape(**weights) for name, weights in _GESTURES.items()}
     return shapes | {"part": (head.rocketbox[25].mean(0) + shapes["lips_apart"]) / 2}
 
 
 class Actor:
-    def __init__(self, puppet: Puppet, shapes: Singles, gestures: dict[str, Singles]) -> None:
+    def __init__(self, puppet: Puppet, shapes: Floats32, gestures: dict[str, Floats32]) -> None:
         self.puppet = puppet
         head = puppet.head
         self._shapes = dict(zip(MOVED_UNITS, shapes, strict=True))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from liveau.records import Floats, Image, Singles
+from liveau.records import Floats, Floats32, Image
 from tools.faces.raster import project
 
 
@@ -31,7 +31,7 @@ class Shot(NamedTuple):
     def centre(self) -> tuple[float, float]:
         return self.width / 2 + self.offset[0], self.height / 2 + self.offset[1]
 
-    def view(self, vertices: Singles) -> Singles:
+    def view(self, vertices: Floats32) -> Floats32:
         return project(vertices, self.rotation, self.distance, self.zoom, *self.centre)
 
 

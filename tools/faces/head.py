@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from liveau.records import Singles
+from liveau.records import Floats32
 
 SKIN, MOUTH, EYE_SOCKET, GUMS, TEETH, EYEBALL = range(6)
 _PART_ENDS = [11248, 13294, 14062, 17039, 21451]
 _Y_DOWN = np.array([1, -1, 1], np.float32)
 
 # The mesh points that the rig's 68 landmarks are fitted to: jaw, brows, nose, eyes, outer and inner lips.
-# Some differ from `liveau.landmarks68`, and a change here changes every rendered face.
+# Some differ from `liveau.landmarks`, and a change here changes every rendered face.
 RIG_MARKS = np.array([
     127, 234, 93, 58, 172, 136, 149, 148, 152, 377, 378, 365, 397, 288, 323, 454, 356,
     70, 63, 105, 66, 107, 336, 296, 334, 293, 300, 168, 197, 5, 4, 75, 97, 2, 326, 305,
@@ -23,8 +23,8 @@ RIG_MARKS = np.array([
 class Head:
     def __init__(self, data: Path) -> None:
         with np.load(data / "rig" / "ict_face_model.npz") as ict:
-            self.neutral: Singles = ict["neutral"] * _Y_DOWN
-            self.identity: Singles = ict["identity"] * _Y_DOWN
+            self.neutral: Floats32 = ict["neutral"] * _Y_DOWN
+            self.identity: Floats32 = ict["identity"] * _Y_DOWN
             self._shapes = dict(zip(ict["expression_names"].tolist(), ict["expression"] * _Y_DOWN, strict=True))
             self.landmarks = np.concatenate([ict["jawline17"], ict["landmarks68"][17:]])
             triangles = ict["triangles"].astype(np.uint32)
@@ -36,7 +36,7 @@ class Head:
         depth = self.neutral[triangles, 2].max(1)
         self.triangles = triangles[depth > np.array([-3.0, 0.0, 7.0, 7.0, 7.5, 8.0])[self.parts[triangles[:, 0]]]]
 
-    def shape(self, **weights: float) -> Singles:
+    def shape(self, **weights: float) -> Floats32:
         """A sum of ICT shapes. A name without its _L or _R stands for both sides."""
         offsets = np.zeros_like(self.neutral)
         for wanted, weight in weights.items():
@@ -45,9 +45,9 @@ class Head:
                 offsets += np.float32(weight) * self._shapes[name]
         return offsets
 
-    def lip_gap(self, vertices: Singles) -> float:
+    def lip_gap(self, vertices: Floats32) -> float:
         return float(vertices[self.landmarks[66], 1] - vertices[self.landmarks[62], 1])
 
-    def eye_opening(self, vertices: Singles) -> float:
+    def eye_opening(self, vertices: Floats32) -> float:
         lower, upper = self.landmarks[[40, 41, 46, 47]], self.landmarks[[37, 38, 43, 44]]
         return float((vertices[lower, 1] - vertices[upper, 1]).mean())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from liveau.records import Floats, Image, Singles
+from liveau.records import Floats, Floats32, Image
 from tools.faces.puppet import Picture
 
 _SIZE, _SPAN = 224, 28.0
@@ -22,8 +22,8 @@ _CARRIER_PLACES = np.array([[-4.46, -3.43], [4.46, -3.43], [0, -3.74], [0, 1.2],
 
 
 class Sprite(NamedTuple):
-    colour: Singles
-    alpha: Singles
+    colour: Floats32
+    alpha: Floats32
     hides: bool = True  # clear glasses do not
 
 
@@ -37,7 +37,7 @@ class Wardrobe(NamedTuple):
 Maker = Callable[[np.random.Generator, Wardrobe], Sprite]
 
 
-def place(picture: Picture, sprite: Sprite, shift: tuple[float, float] = (0.0, 0.0), turn: float = 0.0) -> Singles:
+def place(picture: Picture, sprite: Sprite, shift: tuple[float, float] = (0.0, 0.0), turn: float = 0.0) -> Floats32:
     """Draw the sprite onto the picture, moved by `shift` cm and `turn` degrees. Returns how hidden each pixel is."""
     to_picture = np.linalg.lstsq(np.c_[_CARRIER_PLACES, np.ones(5)], picture.marks[_CARRIERS], rcond=None)[0].T
     to_face = np.vstack([cv2.getRotationMatrix2D((0, 0), turn, 1 / _ZOOM), [0, 0, 1]])
@@ -53,17 +53,17 @@ def place(picture: Picture, sprite: Sprite, shift: tuple[float, float] = (0.0, 0
     return alpha if sprite.hides else np.zeros_like(alpha)
 
 
-def _noise(random: np.random.Generator, across: int, down: int | None = None) -> Singles:
+def _noise(random: np.random.Generator, across: int, down: int | None = None) -> Floats32:
     coarse = random.standard_normal((down or across, across), np.float32)
     return np.asarray(cv2.resize(coarse, (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC))
 
 
-def _edge(depth: Singles) -> Singles:
+def _edge(depth: Floats32) -> Floats32:
     """Alpha from the distance inside a shape, in cm."""
     return np.clip(depth * _ZOOM + 0.5, 0, 1).astype(np.float32)
 
 
-def _paint(colour: Floats, shade: Singles) -> Singles:
+def _paint(colour: Floats, shade: Floats32) -> Floats32:
     return cv2.merge([np.maximum(shade, 0).astype(np.float32) * float(channel) for channel in colour])
 
 
@@ -71,7 +71,7 @@ def _any_colour(random: np.random.Generator) -> Floats:
     return np.asarray(random.uniform(15, 250) * (1 - random.random() * random.random(3)))
 
 
-def _turned(x: float, y: float, angle: float) -> tuple[Singles, Singles]:
+def _turned(x: float, y: float, angle: float) -> tuple[Floats32, Floats32]:
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     return (_X - float(x)) * cos + (_Y - float(y)) * sin, (_Y - float(y)) * cos - (_X - float(x)) * sin
 
@@ -149,7 +149,7 @@ def hair(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     return Sprite(_paint(colour, 1 + 0.22 * _noise(random, 130, 5) + 0.15 * _noise(random, 10, 5)), _edge(inside / 3))
 
 
-def _lenses(random: np.random.Generator) -> tuple[Singles, Singles]:
+def _lenses(random: np.random.Generator) -> tuple[Floats32, Floats32]:
     """Alpha of the lenses, and of the frame."""
     wide, tall, power = random.uniform(2.4, 2.9), random.uniform(1.4, 2.4), random.uniform(2, 4)
     level, thickness = random.uniform(-3.5, -2.8), random.uniform(0.05, 0.24)
@@ -194,7 +194,7 @@ def worn(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     return _filled(_edge((1 - reach) * tall + random.uniform(0, 0.3) * _noise(random, 10)), random, wardrobe)
 
 
-def _filled(alpha: Singles, random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
+def _filled(alpha: Floats32, random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     """With skin, a pattern, or a piece of the photo's neck, hair and clothes."""
     kind = random.random()
     if kind < 0.3:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from liveau.records import Image, Singles
+from liveau.records import Floats32, Image
 from liveau.vision.detector import Detector
 from liveau.vision.mesh import Mesh
 from liveau.vision.window import Window
@@ -23,7 +23,7 @@ class Person(NamedTuple):
 
 class Portrait(NamedTuple):
     photo: Image
-    points: Singles
+    points: Floats32
 
 
 def list_people(data: Path) -> list[Person]:

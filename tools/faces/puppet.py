@@ -8,7 +8,7 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial import KDTree
 
-from liveau.records import Floats, Image, Singles
+from liveau.records import Floats, Floats32, Image
 from tools.faces.camera import Shot
 from tools.faces.head import EYEBALL, GUMS, RIG_MARKS, SKIN, TEETH, Head
 from tools.faces.portraits import Portrait
@@ -35,7 +35,7 @@ class Picture(NamedTuple):
     """`marks` are where the 478 landmarks truly are."""
 
     image: Image
-    marks: Singles
+    marks: Floats32
 
 
 class Puppet:
@@ -83,7 +83,7 @@ class Puppet:
             other._background = self.texture
         return other
 
-    def draw(self, offsets: Singles, shot: Shot, gaze: tuple[float, float] = (0.0, 0.0)) -> Picture:
+    def draw(self, offsets: Floats32, shot: Shot, gaze: tuple[float, float] = (0.0, 0.0)) -> Picture:
         """`gaze` moves the irises right and down, in iris radii."""
         head, vertices = self.head, self.vertices + offsets
         normals = vertex_normals(vertices, head.triangles)
@@ -105,7 +105,7 @@ class Puppet:
         columns, rows = (flat * _TEXTURE_ZOOM + len(self.texture) / 2).round().astype(int).T
         return np.asarray(np.median(self.texture[rows, columns], 0))
 
-    def _fit_eyes(self, vertices: Singles) -> None:
+    def _fit_eyes(self, vertices: Floats32) -> None:
         centres = self.flat_marks[list(_IRIS_CENTRES)]
         rims = np.stack([self.flat_marks[first + 1 : first + 5] for first in _IRIS_CENTRES]) - centres[:, None]
         self._palette[IRIS] = self._colour_under((centres[:, None] + 0.62 * rims[:, [0, 2, 3]]).reshape(-1, 2))
@@ -138,11 +138,11 @@ class Puppet:
         return (self.texture * (1 - cover) + cover * hair * (1 + 0.4 * strands[..., None])).clip(0, 255).astype("u1")
 
 
-def _shade(normals: Singles) -> Singles:
+def _shade(normals: Floats32) -> Floats32:
     return np.asarray(0.45 + 0.55 * (normals @ _STUDIO_LIGHT).clip(0, 1))
 
 
-def _fit(head: Head, target: np.ndarray) -> tuple[Singles, complex, complex]:
+def _fit(head: Head, target: np.ndarray) -> tuple[Floats32, complex, complex]:
     """Vertices whose 68 landmarks, as complex numbers times `scale` plus `shift`, fall on `target`."""
     trust = np.where(np.arange(68) < 27, 0.3, 1.0)  # the mesh and the rig place jaw and brows differently
     generic, modes = head.neutral[head.landmarks, :2] @ [1, 1j], head.identity[:, head.landmarks, :2] @ [1, 1j]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liveau.compiled import kernel
-from liveau.records import Floats, Image, Integers, Singles
+from liveau.records import Floats, Floats32, Image, Integers
 from tools.faces.head import EYEBALL, SKIN
 
 Triangles = NDArray[np.uint32]
@@ -14,7 +14,7 @@ IRIS, PUPIL = 6, 7  # rows of a palette, after one for each part of the head
 
 
 @kernel
-def vertex_normals(vertices: Singles, triangles: Triangles) -> Singles:
+def vertex_normals(vertices: Floats32, triangles: Triangles) -> Floats32:
     normals = np.zeros_like(vertices)
     for t in range(len(triangles)):
         a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
@@ -33,7 +33,7 @@ def vertex_normals(vertices: Singles, triangles: Triangles) -> Singles:
 
 
 @kernel
-def project(vertices: Singles, rotation: Floats, distance: float, zoom: float, x: float, y: float) -> Singles:
+def project(vertices: Floats32, rotation: Floats, distance: float, zoom: float, x: float, y: float) -> Floats32:
     """Turn about the origin, then view from `distance` cm. `zoom` is pixels per cm at the origin."""
     screen = np.empty_like(vertices)
     for v in range(len(vertices)):
@@ -49,13 +49,13 @@ def project(vertices: Singles, rotation: Floats, distance: float, zoom: float, x
 @kernel
 def rasterise(
     image: Image,
-    screen: Singles,
+    screen: Floats32,
     triangles: Triangles,
     parts: Integers,
-    uv: Singles,
-    light: Singles,
+    uv: Floats32,
+    light: Floats32,
     texture: Image,
-    palette: Singles,
+    palette: Floats32,
 ) -> None:
     """Skin takes `texture` at `uv`. An eyeball's `uv` is in iris radii from its pupil. The rest take their colour."""
     height, width = image.shape[:2]
@@ -103,7 +103,7 @@ def _between(first: float, second: float, share: float) -> float:
 
 
 @kernel
-def _eye(radius: float, palette: Singles, colour: Singles) -> None:
+def _eye(radius: float, palette: Floats32, colour: Floats32) -> None:
     outside_pupil, outside_iris = min(max((radius - 0.33) / 0.14, 0.0), 1.0), min(max((radius - 0.92) / 0.16, 0.0), 1.0)
     rim = 1 - 0.35 * min(max((radius - 0.7) / 0.25, 0.0), 1.0)
     for k in range(3):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liveau.records import Singles
+from liveau.records import Floats32
 from tools.faces.head import EYE_SOCKET, Head
 
 # AU25 has no shape: it is the gap between the lips, whatever opened them.
@@ -48,11 +48,11 @@ class Rigs:
         self._rocketbox = np.stack([head.rocketbox[unit] * np.float32(_ROCKETBOX[unit]) for unit in MOVED_UNITS], 1)
         self._soft = (head.parts <= EYE_SOCKET) / (1 + np.exp(3.0 - head.neutral[:, 2]))
 
-    def published(self, name: str, avatar: int = 0) -> Singles:
+    def published(self, name: str, avatar: int = 0) -> Floats32:
         """(units, vertices, 3) offsets, as the rig has them."""
         return self._ict if name == "ict" else self._rocketbox[avatar]
 
-    def varied(self, names: tuple[str, ...], random: np.random.Generator) -> Singles:
+    def varied(self, names: tuple[str, ...], random: np.random.Generator) -> Floats32:
         """A new way of moving: per unit, a blend of the named rigs and the sketch, with its own gain and asymmetry."""
         sources = [self.published(name, int(random.integers(2))) for name in names]
         side = np.tanh(self._head.neutral[:, :1] / 1.5)
@@ -71,7 +71,7 @@ class Rigs:
                 shapes[index] *= np.exp(random.normal(0, [0.2, 0.06, 0.25])).astype(np.float32)
         return shapes
 
-    def _sketch(self, unit: int, random: np.random.Generator) -> Singles:
+    def _sketch(self, unit: int, random: np.random.Generator) -> Floats32:
         flat, offsets = self._head.neutral[:, :2], np.zeros_like(self._head.neutral)
         for spot, reach, movement in _SKETCH[unit]:
             x, y = (spot + random.normal(0, 0.2, 2)).tolist()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from liveau.records import Floats, Singles
+from liveau.records import Floats, Floats32
 from liveau.sources.files import read_raw_frames
 from liveau.vision.adapter import PRETRAINED_ADAPTER, Adapter, in_face_axes
 from liveau.vision.landmarker import FaceLandmarker
@@ -25,7 +25,7 @@ _MODE_COUNT, _SCORED_FOLD = 20, 1
 _AGREEING_SHARE = 0.97  # in the rest, one of the two networks has failed
 
 
-def paired_points(recipe: Recipe, people: list[Person], task: Path) -> list[tuple[Singles, Singles]]:
+def paired_points(recipe: Recipe, people: list[Person], task: Path) -> list[tuple[Floats32, Floats32]]:
     """The Face Landmarker's points and the mesh's, on the same training pictures."""
     studio, landmarker, mesh, pairs = open_studio(recipe.data), FaceLandmarker(task), Mesh(), []
     for number, person in enumerate(people):
@@ -39,7 +39,7 @@ def paired_points(recipe: Recipe, people: list[Person], task: Path) -> list[tupl
     return pairs
 
 
-def fit_adapter(pairs: list[tuple[Singles, Singles]], template: Floats) -> Adapter:
+def fit_adapter(pairs: list[tuple[Floats32, Floats32]], template: Floats) -> Adapter:
     inputs, to_pictures = map(np.array, zip(*(in_face_axes(theirs, template) for theirs, _ in pairs), strict=True))
     shifts = (np.array([ours - theirs for theirs, ours in pairs]) @ np.linalg.inv(to_pictures)).reshape(len(pairs), -1)
     agreeing = shifts.std(1) <= np.quantile(shifts.std(1), _AGREEING_SHARE)

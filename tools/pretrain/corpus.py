@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from liveau.files import written_whole
-from liveau.records import POINT_COUNT, Singles
+from liveau.records import POINT_COUNT, Floats32
 from liveau.vision.anchors import ANCHOR_CHANNELS, ANCHORS, read_anchors
 from liveau.vision.mesh import WINDOW_MARGIN, Mesh
 from liveau.vision.window import Window
@@ -72,7 +72,7 @@ def _render_person(data: Path, person: Person, series_number: int, seed: int, ta
         np.savez(file, origin=np.array(origins), **{name: np.array(values) for name, values in columns.items()})
 
 
-def tracking_window(marks: Singles, random: np.random.Generator) -> Window:
+def tracking_window(marks: Floats32, random: np.random.Generator) -> Window:
     """About where tracking would look, had the face moved a little since the last frame."""
     low, high = marks.min(0), marks.max(0)
     side = WINDOW_MARGIN * float((high - low).max())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liveau.records import POINT_COUNT, Flags, Floats, Integers, Singles
+from liveau.records import POINT_COUNT, Flags, Floats, Floats32, Integers
 from liveau.vision.anchors import ANCHORS
 from liveau.vision.geometry import MeanFace, find_pose
 from tools.faces.actor import UNITS
@@ -23,16 +23,16 @@ class Examples(NamedTuple):
 
     person: Integers
     origin: Integers
-    points: Singles
+    points: Floats32
     visible: Flags
     clear: Flags  # nothing covers the face
-    low: Singles
-    high: Singles
+    low: Floats32
+    high: Floats32
 
     def where(self, chosen: Flags) -> "Examples":
         return Examples._make(array[chosen] for array in self)
 
-    def bounds(self, units: Sequence[int]) -> tuple[Singles, Singles]:
+    def bounds(self, units: Sequence[int]) -> tuple[Floats32, Floats32]:
         columns = [UNITS.index(unit) for unit in units]
         return self.low[..., columns], self.high[..., columns]
 

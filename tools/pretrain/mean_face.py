@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from liveau.alignment import align
-from liveau.records import POINT_COUNT, Flags, Floats, Singles
+from liveau.records import POINT_COUNT, Flags, Floats, Floats32
 from liveau.vision.anchors import ANCHORS
 from liveau.vision.geometry import MeanFace
 from tools.faces.portraits import PortraitReader, list_people
@@ -15,7 +15,7 @@ _NORMAL_REACH = 1.2  # cm over which the surface is smoothed, to ignore the fold
 _EYE_SPAN = 8.9  # cm between the outer corners
 
 
-def aligned_to(template: Floats, indices: np.ndarray, faces: Singles) -> Floats:
+def aligned_to(template: Floats, indices: np.ndarray, faces: Floats32) -> Floats:
     """(N, len(indices), 3): those points of each face, aligned to the template."""
     aligned, everything = np.empty((len(faces), len(indices), 3)), np.ones(len(indices), bool)
     for face, target in zip(faces, aligned, strict=True):
@@ -44,14 +44,14 @@ def _normal(points: Floats, point: Floats) -> Floats:
     return np.asarray(normal / np.linalg.norm(normal))
 
 
-def anchor_weights(points: Floats) -> Singles:
+def anchor_weights(points: Floats) -> Floats32:
     """(anchors, 478): each landmark as a weighted mean of the anchors near it."""
     squared = ((points[ANCHORS, None, :2] - points[:, :2]) ** 2).sum(2)
     weights = 1 / (squared + 0.05) ** 2
     return np.asarray(weights / weights.sum(0), np.float32)
 
 
-def aligned_like(face: Singles, kept: Flags, points: Floats) -> Singles:
+def aligned_like(face: Floats32, kept: Flags, points: Floats) -> Floats32:
     """The mean `points`, placed where they best meet the face's `kept` ones."""
     rotation, source, target = np.empty((3, 3)), points[kept], face[kept].astype(float)
     align(points.astype(np.float32), np.flatnonzero(kept), kept[kept], target, rotation, np.empty_like(target))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liveau.records import Flags, Singles
+from liveau.records import Flags, Floats32
 
 _AT_REST = 0.4
 # A whole recording; the first moments; mostly the same expression; a neutral face that the user gave.
@@ -11,7 +11,7 @@ _SHARES = (0.68, 0.12, 0.07, 0.13)
 _PHOTO_SHARE = 0.14
 
 
-def draw_pools(labels: Singles, usable: Flags, random: np.random.Generator) -> tuple[Singles, Flags, Flags]:
+def draw_pools(labels: Floats32, usable: Flags, random: np.random.Generator) -> tuple[Floats32, Flags, Flags]:
     """For `labels` (sittings, frames, units): each frame's weight on every frame, whether those count as given,
     and whether a sitting's frames stand alone, as photos do.
     """

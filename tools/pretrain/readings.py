@@ -11,7 +11,7 @@ from liveau.engine.model import Model
 from liveau.pipeline.live import LiveEstimator
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.spool import Tracked
-from liveau.records import Face, Floats, Landmarks
+from liveau.records import Face, Floats, Observation
 from liveau.sources.files import read_raw_frames
 from liveau.vision.tracker import Tracker
 from tools.faces.portraits import Person
@@ -55,10 +55,10 @@ def read_trials(
         readings["held_smile_live"] = read_live(trials["held_smile"], model)
     kept = mean_points[:, 0] < 0.2  # the picture's left, with the midline
 
-    def half(face: Landmarks) -> Landmarks:
+    def half(face: Observation) -> Observation:
         return replace(face, visible=face.visible & kept)
 
-    def filled(face: Landmarks) -> Landmarks:
+    def filled(face: Observation) -> Observation:
         return replace(face, points=np.where(kept[:, None], face.points, aligned_like(face.points, kept, mean_points)))
 
     for name, change in ("one_side", half), ("one_side_filled", filled):

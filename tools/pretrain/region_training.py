@@ -14,7 +14,7 @@ from liveau.engine.region import (
     RegionNetwork,
 )
 from liveau.engine.shape import VIEW_COUNT, describe
-from liveau.records import POINT_COUNT, Flags, Floats, Singles
+from liveau.records import POINT_COUNT, Flags, Floats, Floats32
 from liveau.units import SEEN_THRESHOLD
 from tools.pretrain.examples import Examples
 from tools.pretrain.optimiser import Descent
@@ -65,7 +65,7 @@ class TrainableRegion(nn.Module):
         joined = torch.cat([known, pooled.flatten(2), (pooled - own).flatten(2), given[..., None]], -1)
         return self.reader_last(self.reader_second(self.reader_first(joined).relu()).relu()).chunk(2, -1)
 
-    def export(self, likeness: Singles) -> RegionNetwork:
+    def export(self, likeness: Floats32) -> RegionNetwork:
         layers = {}
         for name, layer in self.named_children():
             layers[name] = torch.cat([layer.weight.T, layer.bias[None]]).detach().numpy().copy()
@@ -118,7 +118,7 @@ def _resting_shapes(inputs: Tensor, calm: Flags) -> Tensor:
     return shapes - shapes.mean(0)
 
 
-def _sitting_chances(labels: Singles) -> Floats:
+def _sitting_chances(labels: Floats32) -> Floats:
     calm, held = np.median(labels.max(2), 1) < _CALM, np.quantile(labels, 0.2, 1).max(1) > 1
     weights = np.where(calm, _CALM_WEIGHT, 1) * np.where(held, _HELD_WEIGHT, 1)
     return weights / weights.sum()

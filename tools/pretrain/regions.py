@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from liveau.engine.shape import MISALIGNMENT_COUNT, ShapeModel, describe
-from liveau.records import POINT_COUNT, Flags, Floats, Singles
+from liveau.records import POINT_COUNT, Flags, Floats, Floats32
 from tools.pretrain.mean_face import aligned_to
 
 _LIKENESS_COUNT = 24
@@ -63,7 +63,7 @@ def home_feature(unit: int) -> int:
     return features[-1] if unit == 9 else features[0]
 
 
-def fit_shape(plan: RegionPlan, mean_points: Floats, faces: Singles, labels: Floats) -> ShapeModel:
+def fit_shape(plan: RegionPlan, mean_points: Floats, faces: Floats32, labels: Floats) -> ShapeModel:
     """Probabilistic PCA of wholly visible `faces`, with a linear readout of their `labels` (N, features)."""
     indices = np.array(plan.indices, np.int64)
     template = mean_points[indices]
@@ -100,7 +100,7 @@ def fit_shape(plan: RegionPlan, mean_points: Floats, faces: Singles, labels: Flo
     return shape
 
 
-def fit_likeness(inputs: Singles, clear: Flags) -> Singles:
+def fit_likeness(inputs: Floats32, clear: Flags) -> Floats32:
     """Fisher's discriminant of the shape codes in (sittings, frames, inputs), with each sitting as a person."""
     usable = clear.sum(1) > 1
     codes, clear = inputs[usable, :, :MODE_COUNT], clear[usable]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from liveau.records import Singles
+from liveau.records import Floats32
 from liveau.sources.footage import Footage
 from liveau.training.data.coding import Coding
 
@@ -15,7 +15,7 @@ class Recording(NamedTuple):
     subject: str
     coding: Coding
     footage: Footage | None  # None where a copy of the set lacks it
-    own_points: Callable[[], Singles] | None = None  # reads the set's own (frames, P, 2), NaN where a frame has none
+    own_points: Callable[[], Floats32] | None = None  # reads the set's own (frames, P, 2), NaN where a frame has none
 
 
 @dataclass(frozen=True)

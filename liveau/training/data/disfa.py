@@ -10,7 +10,7 @@ import numpy as np
 from liveau.engine.paper_features import AAM_SCHEME, DISFA_PLUS_SCHEME
 from liveau.engine.points import INNER_COUNT, MESH_66
 from liveau.errors import InputError
-from liveau.records import Singles
+from liveau.records import Floats32
 from liveau.sources.files import VIDEO_SUFFIXES, is_photo
 from liveau.sources.footage import Footage
 from liveau.sources.tables import read_text
@@ -97,7 +97,7 @@ def _check_picture(key: str, row: int, place: str) -> None:
         raise InputError(f"{place}: {key!r} is not a picture's name")
 
 
-def _disfa_points(folder: Path, frame_count: int) -> Singles:
+def _disfa_points(folder: Path, frame_count: int) -> Floats32:
     """Names are SN001_0000_lm.mat from 0, or l00001_lm.mat from 0 or 1."""
     files = {int(match[1]): path for path in children(folder) if (match := re.search(r"(\d+)_lm\.mat$", path.name))}
     first = int(0 not in files and not any(path.name.startswith("SN") for path in files.values()))
@@ -105,7 +105,7 @@ def _disfa_points(folder: Path, frame_count: int) -> Singles:
     return stacked_points(found, frame_count, len(MESH_66))
 
 
-def _disfa_plus_points(file: Path, names: tuple[str, ...]) -> Singles:
+def _disfa_plus_points(file: Path, names: tuple[str, ...]) -> Floats32:
     """`imgID` names each entry's picture. Where it is a bare number, the entries are taken in order."""
     entries = np.atleast_1d(read_mat(file, "FaceImg_CropResize"))
     if not {"imgID", "LndPntCropped"} <= set(entries.dtype.names or ()):

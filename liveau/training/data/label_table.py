@@ -13,7 +13,7 @@ from liveau.errors import InputError
 from liveau.sources.discovery import find_footage
 from liveau.sources.footage import Footage
 from liveau.sources.tables import SYNONYMS, check_distinct, one_spelling, plain_title, read_table
-from liveau.times import read_seconds
+from liveau.text import read_seconds
 from liveau.training.data.coding import SILENT, AtRest, Coding, Warn, read_frame_number, read_level
 from liveau.training.data.dataset import DataSet, Recording
 from liveau.units import unit_name

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.io import loadmat
 
 from liveau.errors import InputError
-from liveau.records import Singles
+from liveau.records import Floats32
 
 
 def children(folder: Path) -> list[Path]:
@@ -38,7 +38,7 @@ def read_mat(path: Path, variable: str) -> Any:
         raise InputError(f"cannot read the landmarks {variable} in {path}: it is damaged, or holds others") from error
 
 
-def stacked_points(found: Iterable[tuple[int, Path, Any]], frame_count: int, point_count: int) -> Singles:
+def stacked_points(found: Iterable[tuple[int, Path, Any]], frame_count: int, point_count: int) -> Floats32:
     """(frames, P, 2) from each frame's number, file and points."""
     points = np.full((frame_count, point_count, 2), np.nan, np.float32)
     for frame, path, values in found:

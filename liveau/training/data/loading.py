@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from liveau.batch.measuring import crashed
+from liveau.batch.scheduler import Steps, one, run_all
+from liveau.batch.workers import ThisProcess, WorkerDiedError, Workers
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform
 from liveau.engine.paper_features import flat_points
 from liveau.engine.smoothing import smooth_both_ways
 from liveau.errors import InputError, OutputError
-from liveau.pipeline.batch.measuring import crashed
-from liveau.pipeline.batch.scheduler import Steps, one, run_all
-from liveau.pipeline.workers import ThisProcess, WorkerDiedError, Workers
 from liveau.sources.footage import Footage
 from liveau.training.data.dataset import DataSet, Recording
 from liveau.training.data.rows import Rows

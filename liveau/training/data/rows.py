@@ -8,7 +8,7 @@ import numpy as np
 
 from liveau.engine.features import Evidence
 from liveau.engine.texture import Textures
-from liveau.records import Flags, Floats, Integers, Singles
+from liveau.records import Flags, Floats, Floats32, Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Rows:
     scheme: str  # of the landmarks that `points` were taken from
     subjects: Integers  # (N,) numbered in the order of their names
     labels: Floats  # (N, units), NaN where uncoded
-    points: Singles  # (N, 66 or 49, 2)
+    points: Floats32  # (N, 66 or 49, 2)
     visible: Flags  # (N, 66 or 49)
     textures: Textures  # (N, 36, 59), or (N, 0, 0)
     evidence: Evidence  # a finished model's features, as `annotate` computes them; (N, 0) without one

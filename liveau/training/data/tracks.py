@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liveau import __version__
+from liveau.batch.tracking import fresh_tracker
 from liveau.choices import MOST_FACES
 from liveau.engine.texture import TEXTURE_SHAPE, Textures
 from liveau.files import sha256_of, state_of, written_whole
-from liveau.pipeline.batch.tracking import fresh_tracker
 from liveau.pipeline.prominence import Prominence
 from liveau.pipeline.textures import add_textures
-from liveau.records import POINT_COUNT, Flags, Floats, Integers, Landmarks, Singles
+from liveau.records import POINT_COUNT, Flags, Floats, Floats32, Integers, Observation
 from liveau.sources.footage import Footage, read_piece
 from liveau.sources.video import Piece
+from liveau.version import __version__
 from liveau.vision.appearance import PRETRAINED_APPEARANCE
 from liveau.vision.identity import SAME_PERSON
 
@@ -31,7 +31,7 @@ class Track(NamedTuple):
     frames: Integers  # (N,)
     numbers: Integers  # (N,) the tracker's; someone who was away for long comes back under another
     continuous: Flags  # (N,)
-    points: Singles  # (N, 478, 3), or a data set's own (N, P, 2)
+    points: Floats32  # (N, 478, 3), or a data set's own (N, P, 2)
     visible: Flags
     textures: Textures  # (N, 36, 59), or (N, 0, 0) if they were not asked for
     contested: bool = False  # someone else is nearly as prominent
@@ -59,8 +59,8 @@ def cached_track(file: Path, *, textured: bool) -> Track | None:
 def track_into(file: Path, footage: Footage, *, textured: bool) -> None:
     """Track as batch mode does, and keep the result in `file`."""
     tracker = fresh_tracker(MOST_FACES)
-    times, seen = list[float](), list[tuple[int, Landmarks]]()
-    looks: dict[int, Singles] = {}
+    times, seen = list[float](), list[tuple[int, Observation]]()
+    looks: dict[int, Floats32] = {}
     for picture, _, time in read_piece(footage, Piece()):
         faces = tracker.update(picture, time)
         if textured:
@@ -86,7 +86,7 @@ def track_into(file: Path, footage: Footage, *, textured: bool) -> None:
         np.savez(opened, **track._asdict())
 
 
-def coded_person(faces: list[tuple[int, Landmarks]], looks: dict[int, Singles]) -> tuple[set[int], bool]:
+def coded_person(faces: list[tuple[int, Observation]], looks: dict[int, Floats32]) -> tuple[set[int], bool]:
     """The person's tracks among these frames' faces, and whether someone else is nearly as prominent.
 
     They are the most prominent track, and those that look like it and never appear beside it.

@@ -9,7 +9,7 @@ import numpy as np
 from liveau.engine.paper_features import AAM_SCHEME
 from liveau.engine.points import MESH_66
 from liveau.errors import InputError
-from liveau.records import Floats, Singles
+from liveau.records import Floats, Floats32
 from liveau.sources.files import is_photo
 from liveau.sources.footage import Footage
 from liveau.sources.tables import read_text
@@ -65,7 +65,7 @@ def _footage(folder: Path, stems: list[str], labels: Path) -> Footage | None:
     return Footage(folder, tuple(pictures[stem] for stem in stems), _RATE) if pictures else None
 
 
-def _points(folder: Path, stems: list[str]) -> Singles:
+def _points(folder: Path, stems: list[str]) -> Floats32:
     files = ((frame, folder / f"{stem}_aam.txt") for frame, stem in enumerate(stems))
     found = (
         (frame, path, [line.split() for line in read_text(path).splitlines() if line.strip()])

@@ -6,11 +6,11 @@ from itertools import product
 
 import numpy as np
 
+from liveau.batch.scheduler import Steps, one, run_all
+from liveau.batch.workers import WorkerDiedError, Workers
 from liveau.choices import METHODS
 from liveau.engine.model import Model
 from liveau.errors import InputError
-from liveau.pipeline.batch.scheduler import Steps, one, run_all
-from liveau.pipeline.workers import WorkerDiedError, Workers
 from liveau.records import Floats
 from liveau.training.choices import MethodName
 from liveau.training.data.rows import Rows

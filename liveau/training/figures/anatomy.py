@@ -11,7 +11,7 @@ from liveau.engine.paper_features import Block, PaperTransform
 from liveau.engine.points import MESH_66, Components, Coordinates
 from liveau.engine.shape import ShapeModel
 from liveau.engine.texture import GRID, PATCH_SIDE, REFERENCE_SHAPE
-from liveau.outlines import OUTLINES, OUTLINES_BY_PART
+from liveau.landmarks import OUTLINES, OUTLINES_BY_PART
 from liveau.records import POINT_COUNT, Floats, Integers
 
 _LONGEST_GAP = 5  # an outline is bridged across landmarks that the model lacks, but for fewer than this many

@@ -1,0 +1,1 @@
+"""Results become files: tables, events, summaries, reports and overlays."""

@@ -1,0 +1,130 @@
+"""The one drawing routine: each face's mesh, what is hidden of it, its number and its AU bars."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from liveau.landmarks import OUTLINES
+from liveau.records import Box, Face, Image
+from liveau.units import LEVEL_COUNT, SEEN_THRESHOLD
+
+# BGRA. On a picture without alpha the fourth value is ignored.
+_SEEN, _HIDDEN, _INFERRED = (190, 230, 70, 255), (60, 110, 255, 255), (140, 140, 140, 255)
+_TEXT, _PANEL, _TROUGH = (245, 245, 245, 255), (30, 24, 20, 245), (70, 60, 54, 255)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_SUBPIXEL_BITS = 3
+_SHORT_PANEL, _SMALLEST_ROW = 3, 10  # units; pixels
+
+_SEGMENTS = np.concatenate([np.column_stack([line[:-1], line[1:]]) for line in OUTLINES])
+
+
+class _Panel(NamedTuple):
+    box: Box
+    row: int  # pixels
+    units: list[int]
+
+
+def draw_faces(
+    image: Image,
+    faces: Sequence[Face],
+    *,
+    mesh: bool = True,
+    bars: bool = True,
+    scale: float = 1.0,
+    mirror: bool = False,
+) -> None:
+    """Draw onto a BGR or BGRA picture, in place. Hidden landmarks are orange, and inferred AUs grey.
+
+    `scale` and `mirror` say how `image` differs from the picture in which the faces were measured.
+    """
+    if scale != 1 or mirror:
+        faces = [_moved(face, scale, image.shape[1] if mirror else None) for face in faces]
+    for face in faces if mesh else ():
+        _draw_mesh(image, face)
+    taken = [face.landmarks.box for face in faces]
+    for face in faces if bars else ():
+        if panel := _place_panel(image, face, taken, alone=len(faces) == 1):
+            taken.append(panel.box)
+            _draw_bars(image, face, panel)
+    for face in faces if mesh else ():
+        _draw_number(image, face)
+
+
+def _moved(face: Face, scale: float, mirror_width: int | None) -> Face:
+    points, box = face.landmarks.points * np.float32(scale), Box(*(scale * part for part in face.landmarks.box))
+    if mirror_width is not None:
+        points[:, 0], box = mirror_width - points[:, 0], box._replace(x=mirror_width - box.x - box.width)
+    return replace(face, landmarks=replace(face.landmarks, points=points, box=box))
+
+
+def _draw_mesh(image: Image, face: Face) -> None:
+    found = face.landmarks
+    points = (found.points[:, :2] * (1 << _SUBPIXEL_BITS)).astype(np.int32)
+    weight, shown = 1 + int(found.box.height / 450), found.visible[_SEGMENTS].all(1)
+    dotted = found.visible if found.box.height > 120 else np.zeros_like(found.visible)  # or dots would hide the face
+    for segments, dots, colour in (_SEGMENTS[shown], dotted, _SEEN), (_SEGMENTS[~shown], ~found.visible, _HIDDEN):
+        cv2.polylines(image, list(points[segments]), False, colour, weight, cv2.LINE_AA, _SUBPIXEL_BITS)
+        for step in np.ndindex(*[weight + (colour == _HIDDEN and found.box.height > 120)] * 2):
+            x, y = ((points[dots] >> _SUBPIXEL_BITS) + step).T
+            inside = (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])
+            image[y[inside], x[inside]] = colour[: image.shape[2]]
+
+
+def _draw_number(image: Image, face: Face) -> None:
+    box, label = face.landmarks.box, str(face.landmarks.track)
+    scale = max(0.4, box.height / 400)
+    (width, height), _ = cv2.getTextSize(label, _FONT, scale, 1)
+    left, bottom = max(int(box.x), 0), max(int(box.y) - 2, height + 6)
+    cv2.rectangle(image, (left, bottom - height - 6), (left + width + 6, bottom), _PANEL, cv2.FILLED)
+    cv2.putText(image, label, (left + 3, bottom - 3), _FONT, scale, _TEXT, 1, cv2.LINE_AA)
+    _restore_alpha(image, Box(left, bottom - height - 6, width + 7, height + 7))
+
+
+def _restore_alpha(image: Image, panel: Box) -> None:
+    """OpenCV 5 writes a letter's coverage into the alpha channel, which would punch its edges out of the panel."""
+    left, top, width, height = map(int, panel)
+    image[top : top + height, left : left + width, 3:] = _PANEL[3]
+
+
+def _place_panel(image: Image, face: Face, taken: list[Box], *, alone: bool) -> _Panel | None:
+    """Next to the face, covering no face or panel: all units if there is room, else the strongest, else none."""
+    box, (picture_height, picture_width), count = face.landmarks.box, image.shape[:2], len(face.units)
+    usual = max(int(min(max(1.3 * box.height / count, _SMALLEST_ROW), picture_height / (count + 1))), 1)
+    strength = np.where(face.values[3] >= SEEN_THRESHOLD, face.values[0], -1)
+    strongest = sorted(np.argsort(-strength, kind="stable")[:_SHORT_PANEL].tolist())
+    towering = not alone and usual * count > 2 * box.height  # nobody could tell whose it is
+    smaller, every = max(usual * 2 // 3, min(usual, _SMALLEST_ROW)), list(range(count))
+    for units, row in [(strongest, usual)] if towering else [(every, usual), (every, smaller), (strongest, usual)]:
+        width, height, gap = 8 * row, row * len(units) + row // 2, 0.1 * box.width
+        middle, centre = box.y + (box.height - height) / 2, box.x + (box.width - width) / 2
+        beside = [(box.x + box.width + gap, middle), (box.x - gap - width, middle)]
+        below, above = (centre, box.y + box.height + gap), (centre, box.y - gap - height)
+        for x, y in [below, *beside, above] if units is strongest else beside:  # below, it can be nobody else's
+            left, top = max(min(int(x), picture_width - width), 0), max(min(int(y), picture_height - height), 0)
+            panel = _Panel(Box(left, top, width, height), row, units)
+            if not any(_overlap(panel.box, other) for other in taken):
+                return panel
+    return _Panel(Box(0, 0, 8 * row, row * count + row // 2), row, every) if alone else None
+
+
+def _overlap(a: Box, b: Box) -> bool:
+    return a.x < b.x + b.width and b.x < a.x + a.width and a.y < b.y + b.height and b.y < a.y + a.height
+
+
+def _draw_bars(image: Image, face: Face, panel: _Panel) -> None:
+    (left, top, width, height), row = map(int, panel.box), panel.row
+    label_width = 3 * row + 3
+    cv2.rectangle(image, (left, top), (left + width - 1, top + height - 1), _PANEL, cv2.FILLED)
+    start, length = left + label_width, width - label_width - row // 2
+    for line, index in enumerate(panel.units):
+        unit, (intensity, _, _, seen) = face.units[index], face.values[:, index].tolist()
+        bottom, measured = top + (line + 1) * row, seen >= SEEN_THRESHOLD
+        cv2.putText(image, unit, (left + 3, bottom), _FONT, row / 33, _TEXT if measured else _INFERRED, 1, cv2.LINE_AA)
+        corner, filled = (start, bottom - row * 6 // 10), round(length * intensity / (LEVEL_COUNT - 1))
+        cv2.rectangle(image, corner, (start + length, bottom), _TROUGH, cv2.FILLED)
+        if filled:
+            cv2.rectangle(image, corner, (start + filled, bottom), _SEEN if measured else _INFERRED, cv2.FILLED)
+    _restore_alpha(image, panel.box)

@@ -1,0 +1,95 @@
+"""Pictures with the measurements drawn in, as a video that plays in a browser. Its parts are encoded side by side."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2  # before av, or a user's own OpenCV windows hang
+
+# isort: split
+import av
+from av.video.reformatter import Colorspace, VideoReformatter
+
+from liveau.outputs.sound import Sound, open_sound
+from liveau.records import Frame, Image
+
+_TICK = Fraction(1, 90_000)
+_RESTART = 0.5  # seconds; where times go back by more, as in joined recordings, the overlay plays on
+_LONGEST_SIDE = 3840  # browsers refuse larger H.264
+# Without B-frames, parts join at any frame rate. A short look ahead makes this preset's files a third of the size.
+_ENCODER = {"crf": "23", "preset": "superfast", "bf": "0", "x264-params": "mbtree=1:rc-lookahead=10", "threads": "1"}
+_BT709 = {"colorspace": "bt709", "color_primaries": "bt709", "color_trc": "bt709", "color_range": "tv"}
+
+
+class Part(NamedTuple):
+    path: Path
+    start: float  # its first frame's time in the recording
+
+
+def write_picture(path: Path, image: Image) -> None:
+    path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())  # imwrite cannot take every name on Windows
+
+
+def write_part(path: Path, frames: Iterable[Frame], size: tuple[int, int], rate: float) -> Part:
+    """H.264 in MP4, of about this width and height. Each frame keeps its time, counted from the first."""
+    remaining = iter(frames)
+    first = next(remaining)
+    shrink = min(_LONGEST_SIDE / max(size), 1)
+    width, height = (max(round(side * shrink / 2), 1) * 2 for side in size)  # H.264 needs even sides
+    with av.open(str(path.absolute()), "w", "mp4") as output:
+        video = output.add_stream("libx264", Fraction(rate).limit_denominator(1001), _ENCODER | _BT709)
+        video.width, video.height, video.pix_fmt = width, height, "yuv420p"
+        video.time_base = video.codec_context.time_base = _TICK
+        reformatter = VideoReformatter()
+
+        def encoded() -> "Iterator[av.Packet[av.VideoStream]]":
+            stamp, origin, last = -1, first.time, first.time
+            for frame in chain([first], remaining):
+                if frame.time < last - _RESTART:
+                    origin -= last - frame.time + 1 / rate
+                last = frame.time
+                picture = av.VideoFrame.from_ndarray(frame.image, "bgr24")
+                picture = reformatter.reformat(
+                    picture, width, height, "yuv420p", dst_colorspace=Colorspace.ITU709, threads=1
+                )
+                stamp = max(round((frame.time - origin) / _TICK), stamp + 1)  # MP4 allows no repeated time
+                picture.pts, picture.time_base = stamp, _TICK
+                yield from video.encode(picture)
+            yield from video.encode()
+
+        for packet in encoded():
+            packet.duration = round(1 / rate / packet.time_base)  # or players drop the last frame
+            output.mux(packet)
+    return Part(path, first.time)
+
+
+def join_parts(path: Path, parts: Sequence[Part], sound: Sound | None) -> None:
+    """One video, without encoding its pictures again."""
+    with ExitStack() as stack:
+        output = stack.enter_context(av.open(str(path.absolute()), "w", "mp4", {"movflags": "+faststart"}))
+        with av.open(str(parts[0].path.absolute())) as first:
+            video = output.add_stream_from_template(first.streams.video[0])
+        video.time_base = _TICK
+        sounds = open_sound(sound, output, stack) if sound else iter(())
+        waiting = next(sounds, None)
+        for stamp, packet in _packets(parts):
+            packet.stream, packet.pts, packet.dts = video, stamp, stamp
+            output.mux(packet)
+            while waiting is not None and (waiting.pts or 0) * waiting.time_base <= stamp * _TICK:
+                output.mux(waiting)
+                waiting = next(sounds, None)
+        output.mux([] if waiting is None else [waiting, *sounds])
+
+
+def _packets(parts: Sequence[Part]) -> "Iterator[tuple[int, av.Packet[av.VideoStream]]]":
+    stamp = -1
+    for part in parts:
+        offset = round((part.start - parts[0].start) / _TICK)
+        with av.open(str(part.path.absolute())) as container:
+            for packet in container.demux(container.streams.video[0]):
+                if packet.pts is not None:
+                    stamp = max(offset + packet.pts, stamp + 1)
+                    yield stamp, packet

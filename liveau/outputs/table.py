@@ -1,0 +1,175 @@
+"""Tables as CSV, JSON Lines, Parquet or a data frame."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TextIO
+
+import numpy as np
+
+from liveau.errors import OutputError
+from liveau.files import writing, written_whole
+from liveau.outputs.formats import TABLE_SUFFIXES
+from liveau.outputs.schema import Columns, number_rows, rounded, table_columns
+from liveau.records import Floats, Result
+
+if TYPE_CHECKING:
+    import pandas
+
+Texts = Sequence[tuple[str, ...]]  # each row's text cells
+
+_BLOCK = 256
+_GROUP_CELLS = 4_000_000  # in a Parquet row group, which is held in memory until it is full
+_FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class RowWriter(Protocol):
+    def write_rows(self, texts: Texts, rows: Floats) -> None: ...
+
+
+class Table:
+    """Takes Results. CSV and JSON Lines are on disk when `write` returns; Parquet appears when the table closes."""
+
+    def __init__(self, path: Path, writer: RowWriter, units: tuple[str, ...]) -> None:
+        self._path, self._writer, self._units = path, writer, units
+
+    def write(self, source: str, results: Iterable[Result]) -> None:
+        for rows in _blocks(results, self._units):
+            with writing(self._path):
+                self._writer.write_rows([(source,)] * len(rows), rows)
+
+
+@contextmanager
+def open_table(path: Path, units: tuple[str, ...]) -> Iterator[Table]:
+    """A new table of one row per face per frame, in the format that the suffix names."""
+    with writing(path):
+        if path.exists():
+            raise OutputError(f"{path} exists: name another file")
+    with open_rows(path, table_columns(units)) as writer:
+        yield Table(path, writer, units)
+
+
+@contextmanager
+def open_rows(path: Path, columns: Columns) -> Iterator[RowWriter]:
+    """A table with any columns. However the block ends, the rows written so far are a readable table."""
+    suffix = path.suffix.lower()
+    if suffix not in TABLE_SUFFIXES:
+        raise OutputError(f"cannot write {path}: a table's name must end in one of {', '.join(TABLE_SUFFIXES)}")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if suffix == ".parquet":
+            with closing(_Parquet(path, columns)) as writer:
+                yield writer
+        else:
+            with path.open("w", encoding="utf-8", newline="") as file:
+                if suffix == ".csv":
+                    file.write(_header(columns))
+                yield _Lines(file, columns, suffix)
+
+
+def data_frame(columns: Columns, texts: Texts, rows: Floats) -> "pandas.DataFrame":
+    import pandas
+
+    numbers = pandas.DataFrame(rounded(rows, columns), columns=list(columns.numbers))
+    whole = {name: "int64" if name == "frame" else "Int64" for name, places in columns.numbers.items() if not places}
+    return pandas.concat([pandas.DataFrame(list(texts), columns=list(columns.texts)), numbers.astype(whole)], axis=1)
+
+
+def printable(text: str) -> str:
+    """A file name need not be valid Unicode; a table must be."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def _header(columns: Columns) -> str:
+    return ",".join([*columns.texts, *columns.numbers]) + "\n"
+
+
+def _blocks(results: Iterable[Result], units: tuple[str, ...]) -> Iterator[Floats]:
+    remaining = iter(results)
+    while block := list(islice(remaining, _BLOCK)):
+        yield number_rows(block, units)
+
+
+class _Lines:
+    """CSV or JSON Lines. One template formats all of a row's numbers, each with its own decimals."""
+
+    def __init__(self, file: TextIO, columns: Columns, suffix: str) -> None:
+        self._file, self._columns = file, columns
+        if suffix == ".csv":
+            self._template = ",".join(f"%.{places}f" for places in columns.numbers.values()) + "\n"
+            self._start, self._empty = _csv_cells, ("nan", "")
+        else:
+            self._template = ",".join(f'"{name}":%.{places}f' for name, places in columns.numbers.items()) + "}\n"
+            self._start, self._empty = _json_cells, (":nan", ":null")
+
+    def write_rows(self, texts: Texts, rows: Floats) -> None:
+        for cells, row in zip(texts, rounded(rows, self._columns), strict=True):
+            numbers = self._template % tuple(row.tolist())
+            self._file.write(self._start(self._columns.texts, cells) + numbers.replace(*self._empty))
+        self._file.flush()
+
+
+@lru_cache(maxsize=64)
+def _csv_cells(names: tuple[str, ...], cells: tuple[str, ...]) -> str:
+    line = ""
+    for name, cell in zip(names, map(printable, cells), strict=True):
+        if cell.startswith(_FORMULA_SIGNS):  # no spreadsheet may take it for a formula, and a path stays the same path
+            cell = ("'" if name == "person" else "./") + cell
+        line += ('"' + cell.replace('"', '""') + '"' if set(cell) & set(',;"\t\r\n') else cell) + ","
+    return line
+
+
+@lru_cache(maxsize=64)
+def _json_cells(names: tuple[str, ...], cells: tuple[str, ...]) -> str:
+    return "{" + "".join(f'"{name}":{json.dumps(printable(cell))},' for name, cell in zip(names, cells, strict=True))
+
+
+class _Parquet:
+    """Unreadable without its footer, so it takes its name only when closed."""
+
+    def __init__(self, path: Path, columns: Columns) -> None:
+        import pyarrow
+
+        self._columns = columns
+        self._texts: list[tuple[str, ...]] = []
+        self._rows = np.empty((_GROUP_CELLS // len(columns.numbers), len(columns.numbers)), order="F")
+        self._schema = pyarrow.schema(
+            [(name, pyarrow.string()) for name in columns.texts]
+            + [(name, pyarrow.float64() if places else pyarrow.int64()) for name, places in columns.numbers.items()]
+        )
+        with ExitStack() as stack:
+            file = stack.enter_context(stack.enter_context(written_whole(path)).open("wb"))
+            self._writer = stack.enter_context(parquet_writer(file, self._schema))
+            self._open = stack.pop_all()
+
+    def write_rows(self, texts: Texts, rows: Floats) -> None:
+        while len(rows):
+            held, count = len(self._texts), min(len(rows), len(self._rows) - len(self._texts))
+            self._rows[held : held + count] = rounded(rows[:count], self._columns)
+            self._texts += texts[:count]
+            texts, rows = texts[count:], rows[count:]
+            if len(self._texts) == len(self._rows):
+                self._write_group()
+
+    def close(self) -> None:
+        with self._open:
+            self._write_group()
+
+    def _write_group(self) -> None:
+        import pyarrow
+
+        texts, self._texts = self._texts, []
+        if texts:
+            arrays = [pyarrow.array(list(map(printable, cells))) for cells in zip(*texts, strict=True)]
+            arrays += [pyarrow.array(numbers, mask=np.isnan(numbers)) for numbers in self._rows[: len(texts)].T]
+            self._writer.write_table(pyarrow.table(arrays, names=self._schema.names).cast(self._schema))
+
+
+def parquet_writer(file: BinaryIO, schema: Any) -> Any:
+    """The footer grows in memory with every column of every row group, and statistics would double it."""
+    from pyarrow.parquet import ParquetWriter
+
+    return ParquetWriter(file, schema, compression="zstd", write_statistics=schema.names[:5])
