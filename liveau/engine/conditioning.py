@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from liveau.compiled import inner_kernel
-from liveau.compiled.lanes import load, scaled, spread, store
+from liveau.compiled.lanes import load, spread, store
 from liveau.records import Flags, Floats, Floats32
 
 _ROWS, _COLUMNS = 4, 16  # of a tile that stays in registers
@@ -102,5 +102,5 @@ def _factorise(work: Floats32, factor: int, count: int, width: int) -> None:
                 values = load(work, row + column, _COLUMNS)
                 for above in range(top, row, width):
                     values -= load(work, above + column, _COLUMNS) * spread(work, above + diagonal, _COLUMNS)
-                store(work, row + column, scaled(values, 1 / root))
+                store(work, row + column, values * np.float32(1 / root))
             work[row + diagonal] = root
