@@ -16,7 +16,7 @@ from liveau.engine.paper_features import POINT_SHAPES, Block, PaperTransform
 from liveau.engine.points import MESH_66, Components, Coordinates
 from liveau.engine.texture import Patterns
 from liveau.files import MODELS, sha256_of
-from liveau.units import LEVEL_COUNT
+from liveau.units import LEVEL_COUNT, Unit
 
 PRETRAINED = MODELS / "pretrained.liveau"
 _KIND, _VERSION = "model", 1
@@ -92,8 +92,8 @@ def _part(kind: type[Part], prefix: str, arrays: dict[str, NDArray[Any]]) -> Par
 
 def _validate(model: Model) -> None:
     units, features, fusion = len(model.units), model.transform.feature_count, model.fusion
-    if len(set(model.units)) < units or not all(unit.startswith("AU") and unit[2:].isdigit() for unit in model.units):
-        raise ValueError("its units must be distinct names like AU12")
+    if len(set(model.units)) < units or any(Unit.parse(unit).name != unit for unit in model.units):
+        raise ValueError("its units must be distinct names like AU12 or AU12_left")
     inputs = model.columns
     for name, columns in (
         ("inputs cor", inputs.cor),
