@@ -2,14 +2,33 @@
 
 import re
 
-# Greedy, because people paste passwords with an unescaped @ or / in them.
-_PASSWORD = re.compile(r"^((?:[^:/]*://)?[^:/]*:)(?!//).*@", re.DOTALL)
-_SECRET_PARAMETER = re.compile(r"([?&;/_][\w.-]*(?:pass|pwd|token|key|secret|auth|sig)[\w.-]*=)[^&]*", re.IGNORECASE)
+# pathlib leaves one slash of a URL's two, and on Windows turns it round.
+_URL = re.compile(r"\s*([a-z][a-z\d+.-]+):[/\\]{1,2}(.*)", re.IGNORECASE | re.DOTALL)
+_HOST = re.compile(r"(\[[\da-f:.]*\]|[\w.%-]*)(:\d{1,5})?(?=[/?#]|$)", re.IGNORECASE)
+# A part of a path that someone chose as a name, such as cam1, Streaming or index.m3u8, and no key or password field.
+_PLAIN_NAME = re.compile(r"(?=.{0,16}$)([A-Za-z]?[a-z]*\d{0,4}([._-]|$))*([a-z\d]{1,4})?")
 
 
-def masked(url: str) -> str:
-    """The URL without its password, or the parameters that serve as one."""
-    return _SECRET_PARAMETER.sub(r"\1***", _PASSWORD.sub(r"\1***@", url))
+def masked(text: str) -> str:
+    """A URL with *** for every part that may be a secret: the password, the query, and keys in the path.
+
+    Other text, such as a file's name, loses only what reads as `user:password@` or as a query.
+    """
+    if not (url := _URL.fullmatch(text)):
+        return re.sub(r"\?[^/\\]*=.*", "?***", re.sub(r"^([^:/\\]*:)(?![/\\]).*@", r"\1***@", text))
+    scheme, (login, _, rest) = url[1], url[2].replace("\\", "/").rpartition("@")
+    host = _HOST.match(rest)
+    if not host or set(login) & set("/?#"):  # either side of the @ may be a part of a password
+        return f"{scheme}://***"
+    user, colon, _ = login.partition(":")
+    shown = f"{scheme}://{login and (f'{user}:***@' if colon else '***@')}{host[0]}"
+    path, *query = re.split(r"[?#]", rest[host.end() :], maxsplit=1)
+    for depth, name in enumerate(path.split("/")[1:]):
+        is_stream_key = depth > 0 and scheme.lower().startswith("rtmp")
+        if is_stream_key or not _PLAIN_NAME.fullmatch(name):
+            return f"{shown}/***"
+        shown += f"/{name}"
+    return f"{shown}?***" if query else shown
 
 
 def read_seconds(text: str) -> float:

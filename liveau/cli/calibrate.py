@@ -26,8 +26,7 @@ def calibrate(
     from liveau.pipeline import calibration
     from liveau.pipeline.analyzer import Analyzer
     from liveau.pipeline.first_run import compile_kernels
-    from liveau.sources.live import find_sources, open_feed
-    from liveau.sources.playback import Playback
+    from liveau.sources.live import Playback, find_sources, open_feed
     from liveau.vision.landmarker import find_task
 
     check_profile_target(output)  # now, and not after someone has sat for it

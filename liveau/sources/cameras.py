@@ -11,8 +11,8 @@ from pathlib import Path
 from threading import Event
 
 from liveau.errors import InputError
-from liveau.sources.capture import DroppedError, Shot
-from liveau.sources.decoding import decode
+from liveau.sources.feed import DroppedError, Shot
+from liveau.sources.streams import decode
 
 # isort: split
 import av
@@ -21,6 +21,7 @@ from av.container import InputContainer
 _log = logging.getLogger("liveau")
 
 USUAL_SIZE, USUAL_RATE = (1280, 720), 30.0
+_OTHER_RATES = 29.97, 25, 60, 59.94, 50, 24, 20, 15, 10, 7.5, 5
 _DRIVER = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")
 _ADDRESSES = {"avfoundation": "{}:none", "dshow": "video={}", "v4l2": "{}"}
 _LINUX_NODES = 256
@@ -130,8 +131,10 @@ class Camera:
         rate = {"framerate": f"{self._rate or USUAL_RATE:g}"}
         if _DRIVER == "v4l2":  # uncompressed, 720p crosses USB 2 at only 10 fps
             return [size | rate | {"input_format": "mjpeg"}, size | rate]
-        usual = {"framerate": f"{USUAL_RATE:g}"} if _DRIVER == "avfoundation" else {}  # its default suits no Mac
-        return [size | rate, size | usual, rate, usual]
+        # DirectShow has a default rate. AVFoundation must be told one that the camera has, to 0.01 fps.
+        usual = [{"framerate": f"{other:g}"} for other in (USUAL_RATE, *_OTHER_RATES)]
+        rates = [rate, *(other for other in (usual if _DRIVER == "avfoundation" else [{}]) if other != rate)]
+        return [size | each for each in rates] + rates
 
     def _report_mode(self, size: tuple[int, int], container: InputContainer) -> None:
         rate = float(container.streams.video[0].average_rate or 0)
@@ -147,8 +150,9 @@ class Camera:
             return f"no permission to use the camera {self.name}: {_ALLOW}"
         if self._worked and error.errno in (errno.ENODEV, errno.ENOENT):
             return f"the camera {self.name} is unplugged"
-        # macOS and Windows give one error for a busy camera and a forbidden one.
-        advice = "`liveau cameras` lists the cameras" if _DRIVER == "v4l2" else f"{_CLOSE_OTHERS}, or {_ALLOW}"
+        # macOS and Windows give one error for a busy camera, a forbidden one and an unusual mode.
+        elsewhere = f"{_CLOSE_OTHERS}, give a --size and --rate that it has, or {_ALLOW}"
+        advice = "`liveau cameras` lists the cameras" if _DRIVER == "v4l2" else elsewhere
         return f"cannot use the camera {self.name} ({error.strerror}): {advice}"
 
 

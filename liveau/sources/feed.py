@@ -1,22 +1,57 @@
-"""A source read on its own thread. Only the newest frame is kept, so delay cannot build up."""
+"""What a live source is, and how it is read: on its own thread, keeping only the newest frame."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from threading import Condition, Event, Thread
 from time import perf_counter
+from typing import NamedTuple, Protocol
 
 from liveau.errors import InputError
-from liveau.records import Frame
-from liveau.sources.capture import DroppedError, Source
+from liveau.records import Frame, Image
 
 _log = logging.getLogger("liveau")
 
+# Seconds. Further from its schedule than this, playback starts a new one rather than racing or hanging.
+_MOST_LATE, _MOST_EARLY = 0.5, 10.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 4.0  # seconds between attempts to reconnect
 _WAKE = 0.1  # on Windows, Ctrl-C cannot interrupt a wait
+_LEAST_CONTRAST = 3.0  # of 255; a picture with a smaller standard deviation is one colour and noise
+
+
+class Shot(NamedTuple):
+    image: Image
+    time: float  # seconds on the source's own clock
+    clock: float  # the moment of capture, as `time.perf_counter` counts
+
+
+class DroppedError(InputError):
+    """The source went away, and may come back."""
+
+
+class Source(Protocol):
+    name: str  # safe to show
+    can_wait: bool  # nothing is missed while nobody reads
+
+    def shots(self, stop: Event) -> Iterator[Shot]:
+        """One connection's pictures, as they happen. Ends when the source is over, or raises InputError."""
+
+
+def paced(pictures: Iterable[tuple[Image, float]], stop: Event) -> Iterator[Shot]:
+    """Each picture at the moment that its time names."""
+    start = None
+    for image, time in pictures:
+        if start is not None:
+            early = start + time - perf_counter()
+            if not -_MOST_LATE < early < _MOST_EARLY:
+                start = None
+            elif stop.wait(early):
+                return
+        yield Shot(image, time, perf_counter())
+        start = perf_counter() - time if start is None else start
 
 
 class Feed:
-    """Once a source has given a frame, it is reconnected whenever it drops. Meanwhile `trouble` says why."""
+    """A source's newest frame. Once it has given one, it is reconnected whenever it drops, and `trouble` says why."""
 
     def __init__(self, source: Source) -> None:
         self.name = source.name
@@ -39,6 +74,16 @@ class Feed:
             if self._error and not self._newest:
                 raise self._error
             return self._newest is not None
+
+    def stays_blank(self, seconds: float) -> bool:
+        """Whether the picture is of one colour for all of this time. Many webcams start with a few black frames."""
+        deadline = perf_counter() + seconds
+        with self._changed:
+            while self._newest and self._newest[0].image[::8, ::8].std((0, 1)).max() < _LEAST_CONTRAST:
+                if perf_counter() > deadline:
+                    return True
+                self._changed.wait(_WAKE)
+        return False
 
     def frames(self, duration: float | None = None) -> Iterator[tuple[Frame, float]]:
         """Each newest frame, with the `perf_counter` of its capture. Frames that were passed over leave a gap."""

@@ -1,22 +1,55 @@
 """What a user means by SOURCE: a camera, a stream or a file."""
 
+import logging
 import math
 import os
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from threading import Event
 
 from liveau.errors import InputError
+from liveau.records import Image
 from liveau.sources.cameras import Camera, find_cameras, list_cameras, silent_camera
-from liveau.sources.capture import Source
-from liveau.sources.feed import Feed
-from liveau.sources.playback import Playback
+from liveau.sources.feed import Feed, Shot, Source, paced
+from liveau.sources.files import check_file, read_frames
 from liveau.sources.streams import NetworkStream
 from liveau.text import masked
+
+_log = logging.getLogger("liveau")
 
 SourceName = int | str | PathLike[str] | None
 
 # Seconds until a first frame. The only camera gets long enough for someone to answer the system's question.
 _ONE_OF_SEVERAL, _ONLY_SOURCE = 4.0, 20.0
+_WAKING = 1.5  # seconds for which a camera's first pictures may be blank
+_PHOTO_STEP = 1 / 30
+
+
+class Playback:
+    """A file played in real time, as if it were a camera."""
+
+    can_wait = True
+
+    def __init__(self, path: Path, loop: bool) -> None:
+        check_file(path)
+        self.name, self._path, self._loop = str(path), path, loop
+
+    def shots(self, stop: Event) -> Iterator[Shot]:
+        return paced(self._pictures(), stop)
+
+    def _pictures(self) -> Iterator[tuple[Image, float]]:
+        """Time runs on from one round of a loop to the next."""
+        start = 0.0
+        while True:
+            for frame in read_frames(self._path):
+                yield frame.image, start + frame.time
+            if not self._loop:
+                return
+            start += frame.time + (frame.time / frame.number if frame.time > 0 else _PHOTO_STEP)
+            while not frame.number:  # a photo is decoded once
+                yield frame.image, start
+                start += _PHOTO_STEP
 
 
 def find_sources(
@@ -57,19 +90,39 @@ def _not_found(wanted: int | str | None) -> InputError:
 
 
 def open_feed(candidates: list[Source]) -> Feed:
-    """The first candidate that delivers a frame. If none does, the first one's failure is raised."""
-    failures = []
+    """The first candidate that delivers frames. If none does, the first one's failure is raised.
+
+    A camera with a blank picture, such as a capture card without a signal, is taken only if no other works.
+    """
+    failures: list[InputError] = []
+    blank: list[Source] = []
     for source in candidates:
-        feed = Feed(source)
         try:
-            if feed.wait(_ONE_OF_SEVERAL if source is not candidates[-1] else _ONLY_SOURCE):
-                return feed
-            silence = InputError(f"{source.name} delivers no frames")
-            failures.append(silent_camera(source.name) if isinstance(source, Camera) else silence)
+            feed = _started(source, _ONLY_SOURCE if source is candidates[-1] and not blank else _ONE_OF_SEVERAL)
         except InputError as error:
             failures.append(error)
-        except BaseException:
-            feed.close()
-            raise
+            continue
+        if not (isinstance(source, Camera) and feed.stays_blank(_WAKING)):
+            return feed
+        feed.close()
+        blank.append(source)
+    if not blank:
+        raise failures[0]
+    _log.warning("%s shows a blank picture: check its shutter or signal, or see `liveau cameras`.", blank[0].name)
+    return _started(blank[0], _ONLY_SOURCE)
+
+
+def _started(source: Source, patience: float) -> Feed:
+    """The source's feed, once it has a frame."""
+    feed = Feed(source)
+    try:
+        if feed.wait(patience):
+            return feed
+        raise (
+            silent_camera(source.name)
+            if isinstance(source, Camera)
+            else InputError(f"{source.name} delivers no frames")
+        )
+    except BaseException:
         feed.close(patience=0)
-    raise failures[0]
+        raise

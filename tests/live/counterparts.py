@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 _NEW_NETWORK = 0x40000000  # CLONE_NEWNET
 
@@ -106,6 +107,7 @@ class FakeCameras:
         self.environment = os.environ | {"LD_PRELOAD": str(library), "FAKE_CAMERAS": str(folder)}
         self._store("MJPG", (cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1] for picture in pictures))
         self._store("YUYV", (cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_YUYV) for picture in pictures[:10]))
+        self._store("GREY", [np.full((self._height, self._width), 16, np.uint8)])  # as a capture card without a signal
 
     def _store(self, fourcc, frames):
         with (self.folder / f"frames.{fourcc}").open("wb") as file:

@@ -1,13 +1,16 @@
 """FFmpeg's real V4L2 code against the fake camera."""
 
+import errno
 import json
 import subprocess
 import sys
 
+import av
 import numpy as np
 import pytest
 
 import liveau
+from liveau.sources import cameras as camera_module
 from tests.conftest import run_liveau
 from tests.live.counterparts import Lines, eventually, live_command
 
@@ -44,6 +47,28 @@ def test_the_first_camera_that_delivers_frames_is_found(cameras):
     cameras.plug(1, "Taken", "busy")
     cameras.plug(2, "Webcam")
     assert json.loads(open_camera(cameras, patience=0.5).stdout)[0] == "Webcam"
+
+
+def test_a_blank_picture_gives_way_to_a_real_one_or_is_pointed_out(cameras):
+    cameras.plug(0, "Capture card", fourcc="GREY")
+    alone = open_camera(cameras)
+    assert json.loads(alone.stdout)[0] == "Capture card"
+    assert "Capture card shows a blank picture" in alone.stderr
+    cameras.plug(2, "Webcam")
+    beside = open_camera(cameras)
+    assert (json.loads(beside.stdout)[0], beside.stderr) == ("Webcam", "")
+
+
+@pytest.mark.parametrize(("size", "rate"), [("1280x720", "29.97"), ("1280x720", "60"), (None, "25")])
+def test_a_mac_camera_opens_at_whichever_usual_rate_it_has(monkeypatch, size, rate):
+    def open_exact_mode(address, mode, format, container_options):
+        if (container_options.get("video_size"), container_options["framerate"]) != (size, rate):
+            raise av.error.OSError(errno.EIO, "Input/output error")
+        return "opened"
+
+    monkeypatch.setattr(camera_module, "_DRIVER", "avfoundation")
+    monkeypatch.setattr(av, "open", open_exact_mode)
+    assert camera_module.Camera(camera_module.Device(0, "Cam Link", "0"), None, None)._open() == "opened"
 
 
 @pytest.mark.parametrize(("source", "fourcc"), [("brio", "MJPG"), ("2", "YUYV"), ("/dev/video2", "MJPG")])

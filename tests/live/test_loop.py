@@ -12,8 +12,7 @@ import pandas as pd
 import pytest
 
 import liveau
-from liveau.sources.capture import DroppedError, Shot
-from liveau.sources.feed import Feed
+from liveau.sources.feed import DroppedError, Feed, Shot
 from liveau.text import masked
 from tests.live.conftest import write_clip
 from tests.live.counterparts import eventually
@@ -183,12 +182,29 @@ assert not loads.buffer
 @pytest.mark.parametrize(
     ("url", "shown"),
     [
-        ("rtsp://ann:p@ss/w:rd@cam:554/1", "rtsp://ann:***@cam:554/1"),
-        ("ann:secret@broker", "ann:***@broker"),
-        ("http://cam/cgi?usr=ann&pwd=secret&size=2", "http://cam/cgi?usr=ann&pwd=***&size=2"),
-        ("rtsp://cam/user=ann_password=secret_channel=1", "rtsp://cam/user=ann_password=***"),
-        ("rtsp://ann@cam:554/1", "rtsp://ann@cam:554/1"),
+        ("rtsp://ann:p@ss:rd@cam:554/Streaming/Channels/101", "rtsp://ann:***@cam:554/Streaming/Channels/101"),
+        ("https://SECRET@[::1]:8443/hls/index.m3u8", "https://***@[::1]:8443/hls/index.m3u8"),
+        ("http://host/x.cgi?loginpas=SECRET", "http://host/x.cgi?***"),
+        ("http://host:81/?p=SECRET", "http://host:81/?***"),
+        ("http://host:81/x?p=SEC@RET", "http://***"),
+        ("rtsp://ann:SECRET", "rtsp://***"),
+        ("rtmp://host/live/sesame", "rtmp://host/live/***"),
+        ("rtsps://recorder:7441/aB3dEf9hIjK?enableSrtp", "rtsps://recorder:7441/***"),
+        ("rtsp://cam/user=ann_password=SECRET_channel=1", "rtsp://cam/***"),
+        ("http:/ann:SECRET@host/me.jpg", "http://ann:***@host/me.jpg"),
+        (r"http:\ann:SECRET@host\me.jpg", "http://ann:***@host/me.jpg"),
+        ("ann:SECRET@broker", "ann:***@broker"),
+        ("host/x.cgi?p=SECRET", "host/x.cgi?***"),
+        *((path, path) for path in (r"C:\ann@lab\key=1.mp4", "/data/a:b@c/why?.mp4", "rtsp://cam/cam_2")),
     ],
 )
-def test_passwords_are_masked(url, shown):
+def test_secrets_are_masked(url, shown):
     assert masked(url) == shown
+
+
+def test_no_part_of_a_secret_shows_whatever_its_characters():
+    random = np.random.default_rng(0)
+    places = "rtsp://ann:{}@cam:554/1", "http://cam:81/x.cgi?user=ann&p={}&size=2", "rtmp://cam:1935/live/{}"
+    for _ in range(500):
+        secret = "".join(random.choice(["zq", "ZQ", *"@:/\\?#&=%; \n"], 6))
+        assert not any("zq" in masked(place.format(secret)).lower() for place in places), secret

@@ -87,7 +87,7 @@ def test_a_chosen_token_is_asked_for_and_never_logged(publisher, caplog):
             subscribed(server, 1)
         with pytest.raises(InvalidStatus, match="403"), connect(bare, proxy=None):
             pass
-    assert caplog.messages == [f"Publishing to {bare}?token=***"]
+    assert caplog.messages == [f"Publishing to {bare}?***"]
 
 
 def test_osc(publisher, make_result):
