@@ -1,48 +1,119 @@
-"""The kernel that runs the mesh network, against onnxruntime on the same layers."""
+"""The kernel that runs the face networks, against onnxruntime on the same layers."""
 
+import os
+import subprocess
+import sys
+
+import cv2
 import numpy as np
 import pytest
 
-from liveau.vision.convnet import ConvNet, Layer, read_layers
-from liveau.vision.mesh import MESH_NETWORK
+from liveau.compiled.lanes import PACKED_PER_LANE
+from liveau.errors import ModelError
+from liveau.vision.convnet import GOOGLE_NETWORKS, ConvNet, Layer, read_layers
 from tests.references.convnet import session
 
 
-def assert_same_as_onnxruntime(stages, inputs, random, **options):
+def errors(stages, inputs, draw):
+    """For each layer, the largest and the root-mean-square error, as shares of the spread of its values."""
     layers = [layer for stage in stages for layer in stage]
-    network, reference = ConvNet(stages, inputs), session(layers, inputs, [layer.target for layer in layers], **options)
+    network, reference = ConvNet(stages, inputs), session(layers, inputs, [layer.target for layer in layers])
     for _ in range(2):  # the second run meets what the first left in memory
-        given = {name: random.random((side, side, channels), np.float32) for name, (side, channels) in inputs.items()}
+        given = {name: draw(side, channels) for name, (side, channels) in inputs.items()}
         for name, values in given.items():
             network.maps[name][1:-1, 1:-1] = values
         for stage in range(len(stages)):
             network.run(stage)
-        expected = reference.run(None, {name: values.transpose(2, 0, 1)[None] for name, values in given.items()})
-        for layer, (values,) in zip(layers, expected, strict=True):
-            bordered = np.pad(values.transpose(1, 2, 0), [(1, 1), (1, 1), (0, -len(values) % 16)])
-            np.testing.assert_allclose(network.maps[layer.target], bordered, atol=2e-5 * np.abs(values).max())
+    expected = reference.run(None, {name: values.transpose(2, 0, 1)[None] for name, values in given.items()})
+    found = []
+    for layer, (values,) in zip(layers, expected, strict=True):
+        error = network.maps[layer.target] - np.pad(values.transpose(1, 2, 0), [(1, 1), (1, 1), (0, -len(values) % 16)])
+        spread = np.sqrt(np.mean(values**2))
+        found.append((np.abs(error).max() / spread, np.sqrt(np.sum(error**2) / values.size) / spread))
+    return np.array(found).T
 
 
-@pytest.mark.parametrize("tuned", [False, True])
-def test_every_layer_of_the_mesh_network(tuned):
-    stages, description = read_layers(MESH_NETWORK)
-    assert_same_as_onnxruntime(stages, description["inputs"], np.random.default_rng(0), tuned=tuned)
+def in_single_precision(stages):
+    return [[layer._replace(limit=0.0) for layer in stage] for stage in stages]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    ("name", "darkest", "rounding"),  # the mesh's inner maps are measured, and a detector only places a first window
+    [("mesh", 0, 0.005), ("detector_short_range", -1, 0.03), ("detector_full_range", -1, 0.03)],
+)
+def test_every_layer_of_the_face_networks(name, darkest, rounding, demo_frames):
+    (stages, description), random = read_layers(GOOGLE_NETWORKS / f"{name}.npz"), np.random.default_rng(0)
+
+    def draw(side, channels):
+        if channels > 3:
+            return random.normal(0, 1, (side, side, channels)).astype(np.float32)
+        picture = cv2.resize(demo_frames[random.integers(len(demo_frames))], (side, side))[..., ::-1]
+        return np.float32(darkest + (1 - darkest) / 255 * picture)
+
+    assert errors(in_single_precision(stages), description["inputs"], draw)[0].max() < 2e-4
+    assert errors(stages, description["inputs"], draw)[1].max() < rounding
+
+
+@pytest.mark.parametrize("seed", range(12))
 def test_random_networks_whose_sizes_fill_no_tile_or_band(seed):
-    random = np.random.default_rng(seed)
+    random, layers, widths = np.random.default_rng(seed), [], {"in": 3}
 
-    def weights(*shape):
-        return random.normal(0, 0.3, shape).astype(np.float32)
+    def add(target, source, outputs, size=1, *, depthwise=False, **fields):
+        inputs, widths[target] = widths[source], outputs
+        filters = random.normal(0, 1 / (size * inputs**0.5), (size, size, inputs, outputs)).astype(np.float32)
+        bias, slopes = random.normal(0, 0.3, (2, outputs)).astype(np.float32)
+        if depthwise:
+            fields |= {"depthwise": random.normal(0, 0.3, (3, 3, inputs)).astype(np.float32), "limit": 16.0}
+        layers.append(Layer(source, target, filters, bias, slopes=slopes, **fields))
 
-    side, channels = 4 * int(random.integers(1, 8)), 16 * int(random.integers(1, 3))
-    layers = [Layer("in", "0", 2, True, False, weights(3, 3, 3, channels), weights(channels), None, weights(channels))]
-    for place, stride in enumerate(random.permutation([1, 1, 2]).tolist(), 1):
-        wider = channels + 16 * int(random.integers(2))
-        arrays = weights(1, 1, channels, wider), weights(wider), weights(3, 3, channels), weights(wider)
-        layers.append(Layer(layers[-1].target, str(place), stride, True, True, *arrays))
-        channels = wider
-    layers.append(Layer("3", "out", side // 4, False, False, weights(side // 4, side // 4, channels, 21), weights(21)))
+    side, narrow = 4 * int(random.integers(1, 8)), int(random.integers(1, 70))
+    wide = narrow + int(random.integers(70))
+    add("stem", "in", narrow, int(random.choice([3, 5])), stride=2, margin=1)
+    add("same", "stem", wide, depthwise=True, margin=1, residual="stem")
+    add("pooled", "same", wide, depthwise=True, stride=2, margin=seed % 2, residual="same")
+    add("neck", "pooled", 8, depthwise=True, margin=1)
+    add("skipped", "neck", wide, depthwise=True, margin=1, residual="pooled")
+    add("enlarged", "stem", wide, residual="skipped")
+    add("dense", "skipped", 21, side // 4, stride=side // 4)
+    stages, inputs = [layers[:2], layers[2:]], {"in": (side, 3)}
 
-    assert_same_as_onnxruntime([layers[:2], layers[2:]], {"in": (side, 3)}, random)
+    def draw(side, channels):
+        return random.random((side, side, channels), np.float32)
+
+    assert errors(in_single_precision(stages), inputs, draw)[0].max() < 1e-4
+    assert errors(stages, inputs, draw)[0].max() < 0.01
+
+
+@pytest.mark.skipif(PACKED_PER_LANE == 1, reason="this processor can run its own kernel only")
+@pytest.mark.parametrize("features", ["+avx,+avx2,+fma", "+sse4.1"])
+def test_the_kernels_of_other_processors(features, tmp_path):
+    """Tiles and packing follow the processor. Without AVX2 they are the same as on ARM."""
+    settings = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "random_networks"]
+    subprocess.run(command, env=os.environ | settings, check=True)
+
+
+def test_an_image_is_shown_with_its_gain_inside_the_border():
+    image = np.random.default_rng(0).integers(0, 256, (7, 7, 3), np.uint8)
+    network = ConvNet(
+        [[Layer("in", "out", np.ones((1, 1, 3, 1), np.float32), np.zeros(1, np.float32))]], {"in": (7, 3)}
+    )
+    network.show("in", image, 0.5, -1)
+    np.testing.assert_array_equal(network.maps["in"], np.pad(0.5 * image - 1, [(1, 1), (1, 1), (0, 0)]))
+    with pytest.raises(ValueError, match="does not fit"):
+        network.show("in", image[1:])
+
+
+@pytest.mark.parametrize("damage", ["missing", "empty", "truncated", "zeroed", "text"])
+def test_a_damaged_network_is_named_in_one_line(damage, tmp_path):
+    whole, path = (GOOGLE_NETWORKS / "detector_short_range.npz").read_bytes(), tmp_path / "network.npz"
+    contents = {
+        "empty": b"",
+        "truncated": whole[:-999],
+        "zeroed": whole[:99999] + bytes(99) + whole[100098:],
+        "text": b"hello",
+    }
+    if damage in contents:
+        path.write_bytes(contents[damage])
+    with pytest.raises(ModelError, match=r"network\.npz is missing or damaged: install liveau again"):
+        read_layers(path)

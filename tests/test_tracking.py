@@ -9,8 +9,8 @@ import pytest
 
 import liveau
 from liveau.sources.files import read_frames
+from liveau.vision.convnet import ConvNet
 from liveau.vision.detector import Detector
-from liveau.vision.network import Network
 from liveau.vision.tracker import Tracker
 
 PAIRS = [("002", "043"), ("004", "017"), ("010", "013")]
@@ -124,24 +124,24 @@ def test_a_newcomer_is_found_on_another_thread_in_a_frame_that_does_not_depend_o
             counts.append(len(tracker.update(image, frame / 30)))
         return counts
 
-    usual, run, aside = arrivals(), Network.run, []
+    usual, run, aside = arrivals(), ConvNet.run, []
 
-    def slowly(network):
+    def slowly(network, *stage):
         if threading.current_thread() is not threading.main_thread():
             aside.append(network)
             time.sleep(0.1)
-        run(network)
+        run(network, *stage)
 
-    monkeypatch.setattr(Network, "run", slowly)
+    monkeypatch.setattr(ConvNet, "run", slowly)
     assert arrivals() == usual
     assert aside
     assert (usual[9], usual[-1]) == (1, 2)
 
 
 def test_a_failure_on_the_detectors_thread_reaches_the_caller(demo_frames, monkeypatch):
-    run, tracker = Network.run, Tracker(1)
+    run, tracker = ConvNet.run, Tracker(1)
     main = threading.current_thread()
-    monkeypatch.setattr(Network, "run", lambda network: run(network) if threading.current_thread() is main else 1 / 0)
+    monkeypatch.setattr(ConvNet, "run", lambda *given: run(*given) if threading.current_thread() is main else 1 / 0)
     with pytest.raises(ZeroDivisionError):
         [tracker.update(image, frame / 30) for frame, image in enumerate(demo_frames)]
 

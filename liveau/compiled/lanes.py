@@ -10,14 +10,18 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 Lanes = Any  # exists only in compiled code
 
-_FEATURES = numba.config.CPU_FEATURES  # set when Numba is told to compile for another processor than this one
-HAS_AVX512 = "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES)
+_ASKED_FOR = numba.config.CPU_FEATURES if numba.config.ENABLE_AVX else ""  # None means this processor's own
+_FEATURES = (binding.get_host_cpu_features().flatten() if _ASKED_FOR is None else _ASKED_FOR).split(",")
+HAS_AVX512, _HAS_AVX2 = "+avx512bw" in _FEATURES, "+avx2" in _FEATURES
+VECTOR = 16 if HAS_AVX512 else 8  # singles
 
 
 class _Block(types.Type):
@@ -36,6 +40,10 @@ def _vector(width: int) -> Any:
     return ir.VectorType(ir.FloatType(), width)
 
 
+def _integers(bits: int, width: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), width)
+
+
 def _joined(builder: Any, rows: Iterable[Any]) -> Any:
     rows = list(rows)
     block = ir.ArrayType(rows[0].type, len(rows))(None)
@@ -46,26 +54,30 @@ def _joined(builder: Any, rows: Iterable[Any]) -> Any:
 
 def _repeated(builder: Any, single: Any, width: int) -> Any:
     vector = builder.bitcast(single, _vector(1))
-    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), width)(None))
+    return builder.shuffle_vector(vector, vector, _integers(32, width)(None))
+
+
+def _rows(builder: Any, block: Any) -> list[Any]:
+    return [builder.extract_value(block, row) for row in range(block.type.count)]
 
 
 # Arithmetic
 
 
-def _define(operation: Any, on_rows: Callable[[Any, Any, Any], Any]) -> None:
-    """Let `operation` take two blocks, or a block and a number."""
+def _define(operation: Any, on_rows: Callable[..., Any]) -> None:
+    """Let `operation` take a block and further blocks or singles. `on_rows` writes the instructions for one row."""
 
     @type_callable(operation)
     def _(_: Any) -> Any:
-        def result(first: Any, second: Any) -> Any:
-            if isinstance(first, _Block) and isinstance(second, _Block):
-                return _Block(max(first.rows, second.rows), first.width)
-            return first if isinstance(first, _Block) and second == types.float32 else None
+        def result(first: Any, second: Any, third: Any = types.float32) -> Any:
+            blocks = [given for given in (first, second, third) if given != types.float32]
+            if isinstance(first, _Block) and all(isinstance(block, _Block) for block in blocks):
+                return _Block(max(block.rows for block in blocks), first.width)
+            return None
 
         return result
 
-    @lower_builtin(operation, _Block, _Block)
-    @lower_builtin(operation, _Block, types.float32)
+    @lower_builtin(operation, _Block, types.VarArg(types.Any))
     def _(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         rows, width = signature.return_type.rows, signature.return_type.width
 
@@ -74,7 +86,7 @@ def _define(operation: Any, on_rows: Callable[[Any, Any, Any], Any]) -> None:
                 return builder.extract_value(value, place % value.type.count)
             return _repeated(builder, value, width)
 
-        return _joined(builder, (on_rows(builder, row(given[0], at), row(given[1], at)) for at in range(rows)))
+        return _joined(builder, (on_rows(builder, *(row(value, at) for value in given)) for at in range(rows)))
 
 
 for _operation in operator.add, operator.iadd:
@@ -172,3 +184,86 @@ def listed(_: Any, table: Any, first: Any, shift: Any, count: Any) -> Any:
         return _joined(builder, (builder.add(builder.sext(entry, given[2].type), given[2]) for entry in entries))
 
     return types.UniTuple(types.intp, count.literal_value)(table, types.intp, types.intp, count), emit
+
+
+# Packed numbers. x86 multiplies 16-bit integers twice as fast as singles, so there a lane holds two of them, or their
+# products' 32-bit sum. Other processors gain nothing by that: there a lane stays one single, and nothing is rounded.
+
+PACKED_PER_LANE = 2 if _HAS_AVX2 else 1
+_LARGEST_PACKED = 32767
+
+
+def packed_matrix(first_sums: NDArray[np.floating], rows: NDArray[np.floating]) -> NDArray[np.float32]:
+    """For `add_products`: a row of sums to start from, then an even number of rows of factors, packed in pairs."""
+    if PACKED_PER_LANE == 1:
+        return np.vstack([first_sums, rows], dtype=np.float32)
+    pairs = np.stack([rows[::2], rows[1::2]], axis=2).round().astype(np.int16)
+    return np.vstack([first_sums.round().astype(np.int32), pairs.view(np.int32)[..., 0]]).view(np.float32)
+
+
+def _call(builder: Any, name: str, result: Any, *given: Any) -> Any:
+    """One of LLVM's own functions."""
+    declared = builder.module.globals.get(name)
+    return builder.call(
+        declared or ir.Function(builder.module, ir.FunctionType(result, [v.type for v in given]), name), given
+    )
+
+
+@intrinsic
+def packed(_: Any, block: Any) -> Any:
+    """A row of values as packed factors, rounded and limited to their range."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        if PACKED_PER_LANE == 1:
+            return given[0]
+        (row,), whole = _rows(builder, given[0]), _integers(32, block.width)
+        row = builder.fptosi(_call(builder, f"llvm.rint.v{block.width}f32", row.type, row), whole)
+        for limit, value in ("smin", _LARGEST_PACKED), ("smax", -_LARGEST_PACKED - 1):
+            row = _call(builder, f"llvm.{limit}.v{block.width}i32", whole, row, whole([value] * block.width))
+        return _joined(
+            builder, [builder.bitcast(builder.trunc(row, _integers(16, block.width)), _vector(block.width // 2))]
+        )
+
+    return _Block(1, block.width // PACKED_PER_LANE)(block), emit
+
+
+def add_products(sums: Lanes, first: Lanes, second: Lanes) -> Lanes:
+    """sums + first * second, for packed factors."""
+
+
+def _add_pair_products(builder: Any, sums: Any, first: Any, second: Any) -> Any:
+    instruction = "llvm.x86.avx512.pmaddw.d.512" if HAS_AVX512 else "llvm.x86.avx2.pmadd.wd"
+
+    def lanes(*vectors: Any, among: range) -> Any:
+        return builder.shuffle_vector(vectors[0], vectors[-1], _integers(32, len(among))(list(among)))
+
+    parts = []  # the instruction takes one register at a time
+    for start in range(0, sums.type.count, VECTOR):
+        total, *factors = (lanes(row, among=range(start, start + VECTOR)) for row in (sums, first, second))
+        pairs, whole = [builder.bitcast(row, _integers(16, 2 * VECTOR)) for row in factors], _integers(32, VECTOR)
+        parts.append(builder.add(builder.bitcast(total, whole), _call(builder, instruction, whole, *pairs)))
+    while len(parts) > 1:
+        parts = [lanes(a, b, among=range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return builder.bitcast(parts[0], sums.type)
+
+
+def _add_single_products(builder: Any, sums: Any, first: Any, second: Any) -> Any:
+    return builder.fadd(sums, builder.fmul(first, second, flags=["contract"]), flags=["contract"])
+
+
+_define(add_products, _add_pair_products if PACKED_PER_LANE == 2 else _add_single_products)
+
+
+@intrinsic
+def unpacked(_: Any, sums: Any) -> Any:
+    """The sums of `add_products` as singles."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        if PACKED_PER_LANE == 1:
+            return given[0]
+        whole = _integers(32, sums.width)
+        return _joined(
+            builder, (builder.sitofp(builder.bitcast(row, whole), row.type) for row in _rows(builder, given[0]))
+        )
+
+    return sums(sums), emit

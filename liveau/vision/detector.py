@@ -9,31 +9,37 @@ import numpy as np
 
 from liveau.pictures import Picture
 from liveau.records import Floats
+from liveau.vision.convnet import GOOGLE_NETWORKS, ConvNet, read_layers
 from liveau.vision.mesh import WINDOW_MARGIN
-from liveau.vision.network import GOOGLE_NETWORKS, Network
 from liveau.vision.window import Window
 
 _SAME_FACE_OVERLAP = 0.3
+_BOX_VALUES = 16  # per anchor, pairs: the box's centre and size, the two eyes, and four more points
 
 
 class Detector:
-    def __init__(self, name: str, grids: list[tuple[int, int]], threshold: float) -> None:
-        """`grids` gives each layer of anchors as (cells per side, anchors per cell)."""
-        self._network = Network(GOOGLE_NETWORKS / f"{name}.onnx")
-        size = self._network.input.shape[-1]
+    def __init__(self, name: str, anchors: list[list[tuple[float, float]]], threshold: float) -> None:
+        """`anchors` gives, for each of the network's grids, where in a cell its anchors are, from 0 to 1."""
+        ((stem, *layers),), description = read_layers(GOOGLE_NETWORKS / f"{name}.npz")
+        stem = stem._replace(filters=stem.filters[:, :, ::-1])  # it was trained on RGB
+        self._network = ConvNet([[stem, *layers]], description["inputs"])
+        size, maps = description["inputs"]["picture"][0], self._network.maps
         self._crop = np.zeros((size, size, 3), np.uint8)
-        self._anchors = np.concatenate([_cell_centres(cells, size).repeat(count, 0) for cells, count in grids])
+        self._grids = [
+            (maps[f"scores {grid}"][1:-1, 1:-1, : len(places)], maps[f"boxes {grid}"][1:-1, 1:-1], np.array(places))
+            for grid, places in enumerate(anchors)
+        ]
         self._least_logit = math.log(threshold / (1 - threshold))
 
     @classmethod
     def short_range(cls) -> "Detector":
         """For faces wider than about a fifth of the view."""
-        return cls("detector_short_range", [(16, 2), (8, 6)], 0.5)
+        return cls("detector_short_range", [[(0.5, 0.5)] * 2, [(0.5, 0.5)] * 6], 0.5)
 
     @classmethod
     def full_range(cls) -> "Detector":
         """For faces down to about a twentieth of the view."""
-        return cls("detector_full_range", [(48, 1)], 0.6)
+        return cls("detector_full_range", [[(0.25, 0.25), (0.75, 0.25), (0.25, 0.75), (0.75, 0.75)]], 0.6)
 
     def detect(self, picture: Picture, view: Window) -> list[Window]:
         """The faces in an upright view, the surest first."""
@@ -65,17 +71,22 @@ class Detector:
 
     def _show(self, picture: Picture, view: Window) -> None:
         view.cut(picture, self._crop, cv2.BORDER_CONSTANT)
-        np.multiply(self._crop.transpose(2, 0, 1)[::-1], np.float32(2 / 255), out=self._network.input)
-        self._network.input -= 1  # RGB planes, from -1 to 1
+        self._network.show("picture", self._crop, 2 / 255, -1)
+
+    def _candidates(self) -> tuple[Floats, Floats]:
+        """The scores of the anchors that see a face, highest first, and their (centre, size, eye, eye) in the crop."""
+        found = []
+        for logits, values, anchors in self._grids:
+            for row, column, anchor in np.argwhere(logits > self._least_logit).tolist():
+                box = values[row, column, _BOX_VALUES * anchor :][:8].astype(float).reshape(4, 2)
+                box[0] += (anchors[anchor] + (column, row)) * len(self._crop) / len(logits)
+                found.append((1 / (1 + math.exp(-logits[row, column, anchor])), box))
+        found.sort(key=lambda candidate: -candidate[0])
+        return np.array([score for score, _ in found]), np.array([box for _, box in found])
 
     def _faces(self, view: Window) -> list[Window]:
-        logits = self._network.outputs["scores"][:, 0]
-        found = np.flatnonzero(logits > self._least_logit)
-        found = found[np.argsort(-logits[found])]
-        scores = 1 / (1 + np.exp(-logits[found].astype(float)))
-        # Per anchor, four pairs: the box's centre and size, then the two eyes.
-        boxes = self._network.outputs["boxes"][found, :8].astype(float).reshape(-1, 4, 2)
-        boxes[:, 0] += self._anchors[found]
+        """Overlapping candidates are one face, at their weighted mean."""
+        scores, boxes = self._candidates()
         step, origin = view.side / len(self._crop), np.array([view.x, view.y]) - view.side / 2
         windows = []
         while len(boxes):
@@ -88,11 +99,6 @@ class Detector:
                 windows.append(Window(x, y, WINDOW_MARGIN * float(size.max()), math.atan2(down, across)))
             boxes, scores = boxes[~same], scores[~same]
         return windows
-
-
-def _cell_centres(cells: int, size: int) -> Floats:
-    rows, columns = np.indices((cells, cells)).reshape(2, -1)
-    return (np.column_stack([columns, rows]) + 0.5) * (size / cells)
 
 
 def _overlaps(boxes: Floats) -> Floats:

@@ -9,11 +9,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 
-def session(layers, inputs, outputs, *, tuned=False):
-    """`inputs` maps names to (side, channels). All maps are (1, channels, side, side).
-
-    `tuned` writes PReLU and channel padding as convolutions, which stay in onnxruntime's fast, blocked layout.
-    """
+def session(layers, inputs, outputs):
+    """`inputs` maps names to (side, channels). All maps are (1, channels, side, side)."""
+    shapes = dict(inputs)
     nodes, constants = [], []
 
     def node(kind, *operands, output=None, **attributes):
@@ -25,29 +23,27 @@ def session(layers, inputs, outputs, *, tuned=False):
         nodes.append(helper.make_node(kind, names, [output or f"n{len(nodes)}"], **attributes))
         return nodes[-1].output[0]
 
-    def scaled(value, factors):
-        return node("Conv", value, np.float32(factors).reshape(-1, 1, 1, 1), group=len(factors))
-
     for layer in layers:
-        value, (_, _, before, after) = layer.source, layer.filters.shape
-        placing = {"strides": [layer.stride] * 2, "auto_pad": "SAME_UPPER" if layer.padded else "VALID"}
+        value, (size, _, before, after) = layer.source, layer.filters.shape
+        side, size = shapes[layer.source][0] // layer.stride, size if layer.depthwise is None else 3
+        shapes[layer.target] = side, after
+        beyond = max((side - 1) * layer.stride + size - layer.margin - shapes[layer.source][0], 0)
+        placing = {"strides": [layer.stride] * 2, "pads": [layer.margin, layer.margin, beyond, beyond]}
         if layer.depthwise is not None:
             value = node("Conv", value, layer.depthwise.transpose(2, 0, 1)[:, None], group=before, **placing)
             placing = {}
         value = node("Conv", value, layer.filters.transpose(3, 2, 0, 1), layer.bias, **placing)
-        if layer.residual:
-            residual = layer.source
-            if layer.stride == 2:
-                residual = node("MaxPool", residual, kernel_shape=[2, 2], strides=[2, 2])
-            if tuned and after == 2 * before:
-                residual = node("Concat", residual, scaled(residual, np.zeros(before)), axis=1)
-            elif after > before:
-                residual = node("Pad", residual, np.array([0, 0, 0, 0, 0, after - before, 0, 0]))
+        residual, (other_side, channels) = layer.residual, shapes.get(layer.residual, (0, after))
+        if channels < after:
+            residual = node("Pad", residual, np.array([0, 0, 0, 0, 0, after - channels, 0, 0]))
+        if other_side > side:
+            residual = node("MaxPool", residual, kernel_shape=[2, 2], strides=[2, 2])
+        if other_side >= side:
             value = node("Add", value, residual)
-        if layer.slopes is not None and tuned:
-            value = node("Add", scaled(node("Relu", scaled(value, -np.ones(after))), 1 - layer.slopes), value)
-        elif layer.slopes is not None:
+        if layer.slopes is not None:
             value = node("PRelu", value, layer.slopes[:, None, None])
+        if 0 < other_side < side:
+            value = node("Add", value, node("Resize", residual, "", np.float32([1, 1, 2, 2]), mode="linear"))
         node("Identity", value, output=layer.target)
 
     given = [helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, c, s, s]) for n, (s, c) in inputs.items()]

@@ -12,8 +12,6 @@ _OPTIONS = {
     "ADD": tflite.AddOptions,
     "CONV_2D": tflite.Conv2DOptions,
     "DEPTHWISE_CONV_2D": tflite.DepthwiseConv2DOptions,
-    "DEPTH_TO_SPACE": tflite.DepthToSpaceOptions,
-    "MAX_POOL_2D": tflite.Pool2DOptions,
 }
 _INDEX_VECTORS = {
     tflite.SparseIndexVector.Int32Vector: tflite.Int32Vector,
@@ -42,9 +40,18 @@ class TfliteGraph:
     def shape(self, tensor: int) -> list[int]:
         return [int(size) for size in self._graph.Tensors(tensor).ShapeAsNumpy()]
 
-    def upstream(self, tensor: int, kind: str) -> int:
-        """The nearest tensor made by an operator of this kind, following first inputs."""
-        while self.producers[tensor].kind != kind:
+    def kind(self, tensor: int) -> str:
+        """The operator that makes a tensor, if any."""
+        return self.producers[tensor].kind if tensor in self.producers else ""
+
+    def is_rectified(self, tensor: int) -> bool:
+        """Whether the operator that makes a tensor ends in a ReLU of its own."""
+        activation = getattr(self.producers[tensor].options, "FusedActivationFunction", int)()
+        return bool(activation == tflite.ActivationFunctionType.RELU)
+
+    def upstream(self, tensor: int, *kinds: str) -> int:
+        """The nearest tensor made by an operator of one of these kinds, following first inputs."""
+        while self.kind(tensor) not in kinds:
             tensor = self.producers[tensor].inputs[0]
         return tensor
 
