@@ -9,7 +9,7 @@ from liveau.batch.job import Extras, Job, Options, StoredModel
 from liveau.engine.model import Model
 from liveau.sources.discovery import Found, find_footage
 from liveau.sources.files import check_file
-from liveau.sources.people import Participant, read_people
+from liveau.sources.people import read_people
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ def make_jobs(request: Request, model: Model | StoredModel, *, absolute: bool = 
     if request.neutral:
         check_file(request.neutral)
     paths = [footage.path for footage in found.footage]
-    people = read_people(request.people, paths, found.warnings.append) if request.people and paths else {}
+    listed = read_people(request.people, paths, found.warnings.append).of if request.people and paths else {}
+    people = {path: (row.person, row.neutral and row.neutral.path) for path, (row, *_) in listed.items()}
     labels = "source", *["person"] * bool(request.people)
     texts = *labels, *["file"] * bool(request.options.fps)
     # A neutral face that lies in a folder of inputs is no recording of the study, unless the table lists it as one.
@@ -38,7 +39,7 @@ def make_jobs(request: Request, model: Model | StoredModel, *, absolute: bool = 
     for footage in found.footage:
         if footage.path not in named and os.path.realpath(footage.path) in resting:
             continue
-        person, own = people.get(footage.path, Participant("", None))
+        person, own = people.get(footage.path, ("", None))
         source, neutral = str(footage.path), own or request.neutral
         unlisted = (f"not listed in {request.people}",) if request.people and footage.path not in people else ()
         if absolute:

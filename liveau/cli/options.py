@@ -19,6 +19,12 @@ NeutralOption = Annotated[
 LandmarkerOption = Annotated[
     str, typer.Option(metavar="NAME", help="onnx; or mediapipe or its .task file, which reports usage to Google.")
 ]
+InferredOption = Annotated[
+    bool, typer.Option("--inferred", help="Also write the intensity and level of units that are hidden.")
+]
+MirroredOption = Annotated[
+    bool, typer.Option("--mirrored", help="The picture is a mirror image, as many selfies are: swap the sides back.")
+]
 MaxFacesOption = Annotated[int, typer.Option(min=1, max=MOST_FACES, help="The most faces measured in one frame.")]
 SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The camera's picture size. [default: 1280x720]")]
 

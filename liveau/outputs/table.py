@@ -13,7 +13,7 @@ import numpy as np
 from liveau.errors import OutputError
 from liveau.files import writing, written_whole
 from liveau.outputs.formats import TABLE_SUFFIXES
-from liveau.outputs.schema import Columns, number_rows, rounded, table_columns
+from liveau.outputs.schema import Columns, number_rows, rounded, seen_intensities, table_columns, values_of
 from liveau.records import Floats, Result
 
 if TYPE_CHECKING:
@@ -33,23 +33,24 @@ class RowWriter(Protocol):
 class Table:
     """Takes Results. CSV and JSON Lines are on disk when `write` returns; Parquet appears when the table closes."""
 
-    def __init__(self, path: Path, writer: RowWriter, units: tuple[str, ...]) -> None:
-        self._path, self._writer, self._units = path, writer, units
+    def __init__(self, path: Path, writer: RowWriter, units: tuple[str, ...], inferred: bool) -> None:
+        self._path, self._writer, self._units, self._inferred = path, writer, units, inferred
 
     def write(self, source: str, results: Iterable[Result]) -> None:
         for rows in _blocks(results, self._units):
+            shown = rows if self._inferred else without_inferred(rows, self._units)
             with writing(self._path):
-                self._writer.write_rows([(source,)] * len(rows), rows)
+                self._writer.write_rows([(source,)] * len(rows), shown)
 
 
 @contextmanager
-def open_table(path: Path, units: tuple[str, ...]) -> Iterator[Table]:
+def open_table(path: Path, units: tuple[str, ...], *, inferred: bool = False) -> Iterator[Table]:
     """A new table of one row per face per frame, in the format that the suffix names."""
     with writing(path):
         if path.exists():
             raise OutputError(f"{path} exists: name another file")
     with open_rows(path, table_columns(units)) as writer:
-        yield Table(path, writer, units)
+        yield Table(path, writer, units, inferred)
 
 
 @contextmanager
@@ -68,6 +69,14 @@ def open_rows(path: Path, columns: Columns) -> Iterator[RowWriter]:
                 if suffix == ".csv":
                     file.write(_header(columns))
                 yield _Lines(file, columns, suffix)
+
+
+def without_inferred(rows: Floats, units: tuple[str, ...]) -> Floats:
+    """A copy of the rows in which the intensity and level of each unit that was not seen are NaN."""
+    rows = rows.copy()
+    values = values_of(rows, units)  # a view
+    np.copyto(values[:, :2], np.nan, where=np.isnan(seen_intensities(rows, units))[:, None])
+    return rows
 
 
 def data_frame(columns: Columns, texts: Texts, rows: Floats) -> "pandas.DataFrame":

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +11,15 @@ from liveau.errors import InputError
 from liveau.files import state_of
 from liveau.sources.files import VIDEO_SUFFIXES, is_photo
 from liveau.sources.footage import Footage
+from liveau.sources.tables import Row, Warn
 from liveau.text import masked
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+:/")  # a path keeps one of its two slashes
 # liveau's own outputs, which may lie among the inputs.
 _OVERLAY = re.compile(r"\.overlay\.(mp4|jpg)$")
-_RESULT_SUFFIXES = {".csv", ".eaf", ".html", ".json", ".jsonl", ".neutral", ".parquet"}
+_RESULT_SUFFIXES = {".csv", ".eaf", ".html", ".json", ".jsonl", ".neutral", ".parquet", ".txt", ".xlsx"}
+
+Place = tuple[str, ...]  # the parts of an absolute path
 
 
 @dataclass
@@ -75,6 +79,44 @@ def _search(folder: Path, rate: float | None, found: Found, visited: set[str]) -
             found.footage.append(Footage(path))
         elif not is_photo(path) and path.suffix.lower() not in _RESULT_SUFFIXES:
             found.left_out.append(path)
+
+
+class Recordings:
+    """Finds the recordings that a table's `source` names: by a path from `home`, or by the end of a path."""
+
+    def __init__(self, paths: Iterable[Path], home: Path) -> None:
+        self._home = home
+        self._below: dict[Place, list[Path]] = {}
+        self._named: dict[str, set[Place]] = {}  # every folder and file on the way to a recording
+        for path in paths:
+            parts = _place(path)
+            for depth in range(1, len(parts) + 1):
+                self._below.setdefault(parts[:depth], []).append(path)
+                self._named.setdefault(parts[depth - 1], set()).add(parts[:depth])
+            self._named.setdefault(Path(parts[-1]).stem, set()).add(parts)
+
+    def below(self, place: Place) -> list[Path]:
+        return self._below[place]
+
+    def place_of(self, row: Row, warn: Warn) -> Place | None:
+        """The file or folder that a row names, if it is or holds one of the recordings."""
+        source = row["source"].replace("\\", "/")
+        for place in _place(self._home / source), _place(Path(source)):
+            if place in self._below:
+                return place
+        if state_of(self._home / source)[1]:  # another recording of the study, which is not among the inputs
+            return None
+        ending = Path(unicodedata.normalize("NFC", source)).parts or ("",)
+        fitting = [place for place in self._named.get(ending[-1], ()) if place[-len(ending) : -1] == ending[:-1]]
+        if len(fitting) > 1:
+            raise row.fault(f"{len(fitting)} inputs are called {source}: add its folder")
+        if not fitting:
+            warn(f"{row.place}: there is no recording {source}")
+        return fitting[0] if fitting else None
+
+
+def _place(path: Path) -> Place:
+    return Path(unicodedata.normalize("NFC", os.path.abspath(path))).parts  # noqa: PTH100 - macOS decomposes accents
 
 
 def _natural(name: str) -> tuple[list[str | int], str]:

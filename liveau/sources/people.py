@@ -1,119 +1,144 @@
-"""The table of `source,person,neutral`, which gives each recording its participant and neutral face."""
+"""The table of `--people`: who each recording shows, their neutral face, and any columns to carry into the results."""
 
-import os
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from liveau.errors import InputError
 from liveau.files import state_of
-from liveau.sources.tables import SYNONYMS, check_distinct, one_spelling, plain_title, read_table
+from liveau.sources.discovery import Recordings
+from liveau.sources.footage import Footage, survey
+from liveau.sources.tables import SYNONYMS, Row, Table, Warn, meaning_among, one_spelling, plain_title, read_table
 
-_COLUMNS = {"source", "person", "neutral"}
+_MEANING = meaning_among(
+    {
+        "source": SYNONYMS["source"],
+        "person": SYNONYMS["person"],
+        "neutral": ("neutralface", "neutralfile", "neutralphoto", "neutralimage", "neutralclip", "neutralpath"),
+        "face": (),
+        "neutral_start": ("neutralonset", "neutralbegin"),
+        "neutral_end": ("neutraloffset", "neutralstop"),
+    }
+)
+_NEEDS = "the column source, and person or neutral"
+_SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
+
+
+class AtRest(NamedTuple):
+    """Where a neutral face is to be found: a profile, a photo or a clip, or one face in a part of a clip."""
+
+    path: Path
+    start: float | None = None
+    end: float | None = None
+    face: str = ""
 
 
 class Participant(NamedTuple):
-    person: str
-    neutral: Path | None
+    """One row. `face` is "left", "right" or a face's number; if it is empty, the row is about the whole recording."""
+
+    person: str = ""
+    neutral: AtRest | None = None
+    face: str = ""
+    notes: tuple[tuple[str, str], ...] = ()  # the other columns' titles and cells
 
 
-class _Row(NamedTuple):
-    place: str  # for messages
-    source: str
-    participant: Participant
+class People(NamedTuple):
+    titles: tuple[str, ...]  # of the other columns
+    of: dict[Path, tuple[Participant, ...]]
 
 
-def read_people(table: Path, recordings: Sequence[Path], warn: Callable[[str], None]) -> dict[Path, Participant]:
-    """A row names a file or a folder, by its path from the table or by the end of its path. The closest row counts.
+def read_people(path: Path, recordings: Sequence[Path], warn: Warn) -> People:
+    """A row names a file or a folder, and the rows that are closest to a recording count.
 
     A row without a neutral face takes the one that its person has elsewhere in the table.
     """
-    rows = list(_read_rows(table, warn))
-    neutrals: dict[str, set[Path]] = {}
-    for person, neutral in (row.participant for row in rows):
+    table = read_table(path, _MEANING, lambda names: "source" in names and bool(names & {"person", "neutral"}), _NEEDS)
+    _check_titles(table)
+    known = Recordings(recordings, path.parent)
+    rows = list(_participants(table, known))
+    neutrals: dict[str, set[AtRest]] = {}
+    for _, (person, neutral, *_) in rows:
         if person and neutral:
             neutrals.setdefault(person, set()).add(neutral)
-    # Every folder and file on the way to a recording, under its own name.
-    places: dict[str, set[tuple[str, ...]]] = {}
-    for parts in map(_parts, recordings):
-        for depth in range(1, len(parts) + 1):
-            places.setdefault(parts[depth - 1], set()).add(parts[:depth])
-        places.setdefault(Path(parts[-1]).stem, set()).add(parts)
-    given: dict[tuple[str, ...], Participant] = {}
-    for row in rows:
-        if (place := _place_of(row, table.parent, places)) is None:
-            if not state_of(table.parent / row.source)[1]:
-                warn(f"{row.place}: there is no recording {row.source}")
+    listed: dict[tuple[str, ...], dict[str, Participant]] = {}
+    for row, participant in rows:
+        if (place := known.place_of(row, warn)) is None:
             continue
-        person, neutral = row.participant
-        if neutral is None and person in neutrals:
-            neutral, *others = neutrals[person]
+        if participant.neutral is None and participant.person in neutrals:
+            neutral, *others = neutrals[participant.person]
             if others:
-                raise InputError(f"{row.place}: {person} has several neutral faces: name one in this row")
-        if given.setdefault(place, Participant(person, neutral)) != (person, neutral):
-            raise InputError(f"{row.place}: {row.source} is listed before, with another person or neutral face")
-    people = {}
-    for recording in recordings:
-        parts = _parts(recording)
-        for depth in range(1, len(parts) + 1):
-            if parts[:depth] in given:
-                people[recording] = given[parts[:depth]]
-    if not people:
-        raise InputError(f"{table} names none of the inputs in its source column")
-    return people
+                raise row.fault(f"{participant.person} has several neutral faces: name one in this row")
+            participant = participant._replace(neutral=neutral)
+        faces = listed.setdefault(place, {})
+        if faces.setdefault(participant.face, participant) != participant or ("" in faces and len(faces) > 1):
+            advice = "for two people in one recording, add a column face with left and right"
+            raise row.fault(f"{row['source']} is listed before, with other cells: {advice}")
+    found = {
+        recording: tuple(listed[place].values())
+        for place in sorted(listed, key=len)
+        for recording in known.below(place)
+    }
+    if not found:
+        raise InputError(f"{path} names none of the inputs in its source column")
+    return People(tuple(table.titles[place] for place in table.others), found)
 
 
-def _parts(path: Path) -> tuple[str, ...]:
-    return Path(unicodedata.normalize("NFC", os.path.abspath(path))).parts  # noqa: PTH100 - macOS decomposes accents
+def _check_titles(table: Table) -> None:
+    """Other columns are carried along, so a misspelt one must not pass for one of them."""
+    others = [table.titles[place] for place in table.others]
+    for title in others:
+        if others.count(title) > 1:
+            raise InputError(f"{table.path} has two columns called {title!r}")
+        absent = {"person", "neutral"} - table.columns.keys()
+        for name in get_close_matches(plain_title(title.lower()), absent, cutoff=0.8):
+            raise InputError(f"{table.path}: the column {title!r} looks like {name}: spell it so, or rename it")
+    if ("neutral_start" in table.columns) != ("neutral_end" in table.columns):
+        raise InputError(f"{table.path} needs both of the columns neutral_start and neutral_end, or neither")
 
 
-def _place_of(row: _Row, home: Path, places: dict[str, set[tuple[str, ...]]]) -> tuple[str, ...] | None:
-    beside, here = _parts(home / row.source), _parts(Path(row.source))
-    named = places.get(beside[-1], set())
-    if exact := [place for place in (beside, here) if place in named]:
-        return exact[0]
-    if state_of(home / row.source)[1]:  # another recording of the study, which is not among the inputs
-        return None
-    ending = Path(unicodedata.normalize("NFC", row.source)).parts
-    fitting = [place for place in named if place[-len(ending) : -1] == ending[:-1]]
-    if len(fitting) > 1:
-        raise InputError(f"{row.place}: {len(fitting)} inputs are called {row.source}: add its folder")
-    return fitting[0] if fitting else None
+def _participants(table: Table, known: Recordings) -> Iterator[tuple[Row, Participant]]:
+    spellings: dict[str, str] = {}
+    for row in table:
+        if not row["source"]:
+            raise row.fault("its source is empty")
+        if spellings and not row["person"]:
+            advice = "CSV keeps only the first of merged cells, so fill it in, or write none"
+            raise row.fault(f"its person is empty: {advice}")
+        person = unicodedata.normalize("NFC", " ".join(row.given("person").split()))
+        person = person and spellings.setdefault(one_spelling(person), person)
+        notes = tuple((table.titles[place], row.cells[place]) for place in table.others)
+        face = _face(row)
+        yield row, Participant(person, _at_rest(row, face, known), face, notes)
 
 
-def _read_rows(table: Path, warn: Callable[[str], None]) -> Iterator[_Row]:
-    header, lines = read_table(table, _is_header, "the columns source, person and neutral")
-    names, spellings = _meanings(header), dict[str, str]()
-    check_distinct(table, header, names)
-    if not _COLUMNS.issubset(names) and (
-        unknown := [t for t, name in zip(header, names, strict=True) if t and not name]
-    ):
-        warn(f"{table}: ignoring the columns {', '.join(unknown)}")
-    for number, cells in lines:
-        place, row = f"{table}, line {number}", dict(zip(names, cells, strict=True))
-        source, neutral = (row.get(name, "").replace("\\", "/") for name in ("source", "neutral"))
-        if not source:
-            raise InputError(f"{place}: its source is empty")
-        face = next((path for path in (table.parent / neutral, Path(neutral)) if neutral and state_of(path)[0]), None)
-        if neutral and not face:
-            raise InputError(
-                f"{place}: the neutral face {neutral} is missing or empty, looking from {table.absolute().parent}"
-            )
-        person = " ".join(row.get("person", "").split())
-        yield _Row(place, source, Participant(spellings.setdefault(one_spelling(person), person), face))
+def _face(row: Row) -> str:
+    face = row.given("face").lower().removesuffix(".0")
+    if face and face not in _SIDES and not (face.isdecimal() and len(face) < 10):
+        raise row.fault(f"its face is {row['face']!r}, but must be left, right or a face's number")
+    return face and (_SIDES.get(face) or str(int(face)))
 
 
-def _meanings(header: list[str]) -> list[str]:
-    """A column's own name counts before a synonym, so `video` may be a note beside `source`."""
-    titles = list(map(plain_title, header))
-    known = {other: name for name, others in SYNONYMS.items() if name not in titles for other in others}
-    return [title if title in _COLUMNS else known.get(title, "") for title in titles]
+def _at_rest(row: Row, face: str, known: Recordings) -> AtRest | None:
+    """A stretch without a neutral file lies in the row's own recording."""
+    name, home = row.given("neutral").replace("\\", "/"), row.table.path.parent
+    path = next((path for path in (home / name, Path(name)) if name and state_of(path)[0]), None)
+    if name and not path:
+        raise row.fault(f"the neutral face {name} is missing or empty, looking from {home.absolute()}")
+    if not row.given("neutral_start") and not row.given("neutral_end"):
+        return AtRest(path) if path else None
+    if path is None:
+        place = known.place_of(row, lambda _: None)
+        path, *others = known.below(place) if place else [home / row["source"].replace("\\", "/")]
+        if others:
+            raise row.fault(f"{row['source']} holds several recordings: name the one at rest in the column neutral")
+    start, end = row.interval(partial(_rate_of, path), "neutral_start", "neutral_end")
+    if start == end:
+        raise row.fault("its neutral stretch has no length")
+    return AtRest(path, start, end, face)
 
 
-def _is_header(header: list[str]) -> bool:
-    """One of person and neutral may be absent, but not beside a column that looks like it."""
-    names = _meanings(header)
-    absent, others = _COLUMNS.difference(names), [title for title, name in zip(header, names, strict=True) if not name]
-    return absent < {"person", "neutral"} and not any(get_close_matches(name, others, cutoff=0.55) for name in absent)
+def _rate_of(video: Path) -> float:
+    return survey(Footage(video)).rate

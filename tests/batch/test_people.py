@@ -22,7 +22,11 @@ def read(tmp_path, monkeypatch):
     def parse(content):
         Path("people.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
         people = read_people(Path("people.csv"), RECORDINGS, parse.warnings.append)
-        return [(person, neutral and neutral.name) for person, neutral in people.values()]
+        return [
+            (row.person, row.neutral and row.neutral.path.name)
+            for path in RECORDINGS
+            for row in people.of.get(path, ())
+        ]
 
     parse.warnings = []
     return parse
@@ -37,8 +41,10 @@ def read(tmp_path, monkeypatch):
         "\ufeffMy study;;\r\n\r\nPerson; Source ;Neutral;Age\r\n007;study\\p1;ann.png;31\r\n;;;\r\nZoë;p2;;28\r\n",
         'source\tperson\tneutral\n"p1"\t"007"\tann.png\np2\tZoë\t\n',
         "File,Participant,neutral\np1/talk,007,ann.png\nrest,7,\np2/talk,Zoë,\n",
+        "path,person_id,neutral face\np1,007,ann.png\np2,Zoë,NA\n".encode("cp1252"),
+        "source\tperson\tneutral\r\np1\t007\tann.png\r\np2\tZoë\tnone\r\n".encode("utf-16"),
     ],
-    ids=["paths", "folders and endings", "closest row", "spreadsheet", "tabs", "other words"],
+    ids=["paths", "folders and endings", "closest row", "spreadsheet", "tabs", "other words", "windows", "utf-16"],
 )
 def test_tables_as_people_write_them(read, content):
     assert read(content) == [("007", "ann.png"), ("007", "ann.png"), ("Zoë", None)]
@@ -47,7 +53,7 @@ def test_tables_as_people_write_them(read, content):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("source,person,nuetral\np1,Ann,ann.png\n", "needs a header row"),
+        ("source,person,nuetral\np1,Ann,ann.png\n", "'nuetral' looks like neutral"),
         ("source,person,person\np1,Ann,Bob\n", "both mean person"),
         ('source,person\np1,"Ann\np2,Bob\n', "quotation mark is never closed"),
         ("file,who\np1,Ann\n", "needs a header row"),
@@ -58,7 +64,9 @@ def test_tables_as_people_write_them(read, content):
         ("source,person\np1,Smith, Ann\n", "line 2: it has more cells"),
         ("source,person\n,Ann\n", "line 2: its source is empty"),
         ("source,person\nother.mp4,Ann\n", "names none of the inputs"),
-        ("source,person\np1,Zoë\n".encode("cp1252"), "save it as CSV UTF-8"),
+        ("source,person\np1,Ann\np2,\n", "line 3: its person is empty"),
+        ("source,person,face\np1,Ann,middle\n", "line 2: its face is 'middle'"),
+        ("source,person,neutral_start,neutral_end\np1,Ann,0,2\n", "line 2: p1 holds several recordings"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_line(read, content, cause):
@@ -66,12 +74,9 @@ def test_a_doubtful_table_is_refused_with_its_line(read, content, cause):
         read(content)
 
 
-def test_unknown_columns_and_rows_that_name_nothing_are_pointed_out(read):
+def test_rows_that_name_nothing_are_pointed_out(read):
     assert read("source,person,age\np1,Ann,31\np1/rset.mp4,Bob,40\n") == [("Ann", None)] * 2
-    assert read.warnings == [
-        "people.csv: ignoring the columns age",
-        "people.csv, line 3: there is no recording p1/rset.mp4",
-    ]
+    assert read.warnings == ["people.csv, line 3: there is no recording p1/rset.mp4"]
 
 
 def test_openface_tables_leave_the_person_in_the_summary(annotate, clip):

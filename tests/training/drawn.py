@@ -87,9 +87,9 @@ def write_disfa_plus(root, subject, trial, points, levels, images=()):
     for unit, column in zip(DISFA_AUS, disfa_levels(levels).T, strict=True):
         lines = "".join(f"{frame:03}.jpg     {level}\n" for frame, level in enumerate(column))
         write(root / "Labels" / subject / trial / f"AU{unit}.txt", lines)
-    entries = np.zeros(len(points), [("imgID", "O"), ("ImgCropped", "O"), ("LndPntCropped", "O")])
+    entries = np.empty((1, len(points)), object)  # a cell array of structs
     for frame, marks in enumerate(points):
-        entries[frame] = f"{frame:03}.jpg", np.zeros((2, 2), np.uint8), marks[17:]
+        entries[0, frame] = {"imgID": f"{frame:03}.jpg", "ImgCropped": np.zeros((2, 2)), "LndPntCropped": marks[17:]}
     write_mat(root / "FaceLandmarks" / subject / f"{trial}_FaceCropped.mat", FaceImg_CropResize=entries)
     for frame, image in enumerate(images):
         write_picture(root / "Images" / subject / trial / f"{frame:03}.jpg", image)

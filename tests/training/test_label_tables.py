@@ -36,8 +36,17 @@ def read(tmp_path, listener):
         "source,subject,time (s),AU1,AU12\na,P1,0,0,2\na,P1,0.09,1,\na,P1,0:00.21,5,3\n",
         "source,subject,start,end,AU1,AU12\na,P1,0,0.1,0,2\na,P1,0.1,0.2,1,\na,P1,0.2,0.3,5,3\n",
         CLEAN.replace(",2\n", ",\n") + "a.mp4,P1,0,,2\n",
+        "path,person_id,frame, AU01_r, AU12_r\na,P1,0,0.00,2.00\na,P1,1,1.00,\na,P1,2,5.00,3.00\n",
+        "source,subject,onset_ms,stop (ms),AU1,AU12\na,P1,0,100,0,2\na,P1,100,200,1,\na,P1,200,300,5,3\n",
+        "source,subject,start,duration,AU1,AU12\na,P1,0,0.1,0,2\na,P1,0.1,0.1,1,\na,P1,0.2,0.1,5,3\n",
+        "File\tParticipant\tBegin Time - hh:mm:ss.ms\tBegin Time - ss.msec\tEnd Time - msec\tAU1\tAU12\n"
+        "a\tP1\t00:00:00.000\t0\t100\t0\t2\na\tP1\t00:00:00.100\t.1\t200\t1\t\na\tP1\t00:00:00.200\t.2\t300\t5\t3\n",
+        "source,subject,frame,FACS\na,P1,0,12B\na,P1,1,1A+12\na,P1,2,AU1e + au12 C\na,P1,3,\n",
     ],
-    ids=["clean", "excel", "tabs", "times", "intervals", "a frame in two rows"],
+    ids=[
+        *("clean", "excel", "tabs", "times", "intervals", "two rows"),
+        *("openface", "ms", "duration", "elan", "facs"),
+    ],
 )
 def test_every_way_of_writing_the_labels_reads_the_same(read, text):
     np.testing.assert_array_equal(read(text), [[0, 2], [1, N], [5, 3], [N, N], [N, N]])
@@ -55,6 +64,34 @@ def test_units_listed_by_frame_say_nothing_of_other_frames(read):
     np.testing.assert_array_equal(levels, [[N, N], [0, 3], [N, N], [1, 0], [N, N]])
 
 
+def test_a_duration_gives_an_event_its_length_and_a_video_may_have_no_events(read, tmp_path, listener):
+    write(tmp_path / "z.mp4", "never decoded")
+    assert read("source,time,duration,au,level\nvideos/a.mp4,0.1,0.3,12,C\nz,,,,\n").ravel().tolist() == [0, 3, 3, 3, 0]
+    assert read.dataset.recordings[1].coding.on_frames(TIMES, "z", ("AU12",), listener.warn).tolist() == [[0]] * 5
+
+
+def test_facs_strings_give_sides(read, listener):
+    levels = read("source,frame,facs\na,0,R12C+25\na,1,12B+L43E\na,2,L12A+R12D+43?\na,3,0\na,4,U12B\n")
+    assert read.dataset.units == ("AU12", "AU43", "AU12_left", "AU12_right", "AU43_left", "AU43_right")
+    expected = [[3, 0, 0, 3, 0, 0], [2, 0, 2, 2, 5, 0], [4, N, 1, 4, N, N], [0] * 6, [2, 0, N, N, 0, 0]]
+    np.testing.assert_array_equal(levels, expected)
+    assert "leaving out AU 25" in listener.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "source,frame,AU12_left,AU12_right\na,0,1,0\na,1,1,3\n",
+        "source,frame,AU12_l,AU12_r\na,0,1,0\na,1,1,3\n",
+        "source,frame,AU 12 (left),AU12R\na,0,1,0\na,1,1,3\n",
+        "source,start,end,au,level\na,0,0.2,L12,A\na,0.1,0.2,R12,C\n",
+    ],
+)
+def test_a_unit_is_the_stronger_of_its_sides(read, text):
+    assert read(text)[:2].tolist() == [[1, 1, 0], [3, 1, 3]]
+    assert read.dataset.units == ("AU12", "AU12_left", "AU12_right")
+
+
 def test_frames_may_count_from_one(read):
     table = "source,subject,frame,AU1\n" + "".join(f"a,1,{frame},{frame}\n" for frame in range(1, 6))
     assert read(table, first_frame=1).ravel().tolist() == [1, 2, 3, 4, 5]
@@ -65,9 +102,9 @@ def test_frames_may_count_from_one(read):
 
 
 def test_doubtful_tables_are_read_with_a_warning(read, listener):
-    read("source,frame,AU1,AU12L\na,0,1,1\na,1,1,1\n")
+    read("source,frame,AU1,smile\na,0,1,1\na,1,1,1\n")
     ignored, no_subject, short = listener.warnings
-    assert "ignoring the columns au12l" in ignored
+    assert "ignoring the columns smile" in ignored
     assert "no subject column" in no_subject
     assert "line 3: the labels end after 2 frames" in short
 
@@ -89,13 +126,14 @@ def test_doubtful_tables_are_read_with_a_warning(read, listener):
         ("source,start,end,AU1\na,0,60,1", "line 2: it reaches 60 s, but .* lasts 0.50 s"),
         ("source,start,end,AU1\na,0.3,0.1,1", "line 2: it ends at 0.1, before its start"),
         ("source,start,end,AU1\na,0,soon,1", "line 2: 'soon' is not a time"),
-        ("source,time (ms),AU1\na,100,1", "the column 'time .ms.' must be in seconds"),
+        ("source,frame,facs\na,0,smile", "line 2: 'smile' is not a FACS code"),
+        ("source,frame,facs\na,0,1+2", "gives no level"),
         ("source,start (min),end (min),AU1\na,0,0.001,1", "'start .min.' must be in seconds"),
         ("source,Onset [frame],offset [frame],AU1\na,0,0,1", "must be in seconds"),
-        ("source,time_ms,AU1\na,100,1", "line 2: a is not a photo, so the table needs frame"),
+        ("source,when,AU1\na,100,1", "line 2: a is not a photo, so the table needs frame"),
         ('source,frame,AU1,note\na,0,1,"look\na,1,2,', "after line 1: a quotation mark is never closed"),
         ("source,start,AU1\na,0,1", "both of the columns start and end"),
-        ("source,frame,AU1,AU01\na,0,1,1", "'au1' and 'au01' both mean AU01"),
+        ("source,frame,AU1,AU01\na,0,1,1", "'AU1' and 'AU01' both mean AU01"),
         ("source,frame,au,level\na,0,1+2,1", "line 2: '1\\+2' is not one Action Unit"),
         ("source,frame,AU1\n", "no rows"),
         ("clip,frame,smile\na,0,1", "needs a header row with a source column"),

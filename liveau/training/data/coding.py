@@ -1,9 +1,7 @@
 """What a coder said of one recording, and how that falls on its frames."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -11,36 +9,48 @@ import numpy as np
 
 from liveau.errors import InputError
 from liveau.records import Floats, Integers
-from liveau.units import LEVEL_COUNT, LEVEL_LETTERS
+from liveau.sources.tables import Warn, is_nothing, read_level
+from liveau.units import SIDES, Unit
 
 SILENT = -1.0  # a row says nothing of this unit; NaN says that it is uncoded
-_UNCODED = {"", "na", "n/a", "nan", "#n/a", "null"}
+NEUTRAL = Unit(0)  # FACS's code for a face at rest
+_EYES_CLOSED = 43  # the one unit that follows its weaker side
+_AT_REST = {"0", "au0", "neutral", "none"}
+# Asymmetric, unilateral, top lip, bottom lip or head movement; the unit with its side; its level.
+_FACS_TERM = re.compile(r"(?P<part>(?:[AUTBM](?=\d))?)(?P<unit>.+?)\s*(?P<level>[A-E])?(?P<doubt>\??)", re.IGNORECASE)
 _SPARE_FRAMES = 2  # decoders disagree on the last frame or two
 _SPARE_SECONDS = 1.0  # typed times are rounded
 _TICK = 5e-4  # seconds; a time typed to the millisecond still meets its frame
 
-Warn = Callable[[str], None]
 AtRest = Literal["nowhere", "in listed frames", "everywhere"]
 
 
-@lru_cache(maxsize=256)
-def _level(cell: str) -> float | None:
-    if cell.lower() in _UNCODED:
-        return np.nan
-    if cell.upper() in set(LEVEL_LETTERS[1:]):
-        return float(LEVEL_LETTERS.index(cell.upper()))
-    try:
-        value = float(cell.replace(",", "."))
-    except ValueError:
-        return None
-    return value if value in range(LEVEL_COUNT) else None
-
-
-def read_level(cell: str, place: str, unit: str) -> float:
-    """NaN where uncoded."""
-    if (level := _level(cell)) is None:
+def read_coded_level(cell: str, place: str, unit: str) -> float:
+    """A level, or NaN where the unit is uncoded."""
+    if (level := read_level(cell)) is None and not is_nothing(cell):
         raise InputError(f"{place}: {unit} is {cell!r}, but a level is 0 to 5 or A to E, or blank if it is uncoded")
-    return level
+    return np.nan if level is None else level
+
+
+def read_facs_string(cell: str, place: str) -> dict[Unit, float]:
+    """The units of a code such as 1A+2A+R12C. One without a letter, or with a question mark, is NaN."""
+    if cell.lower() in _AT_REST:
+        return {NEUTRAL: 0.0}
+    levels: dict[Unit, float] = {}
+    for term in re.split(r"\s*[+,;]\s*|(?<=[0-9A-Ea-e?])\s+(?=\S*\d)", cell):
+        parts = _FACS_TERM.fullmatch(term)
+        try:
+            unit = Unit.parse(parts["unit"] if parts else "")
+        except ValueError:
+            raise InputError(f"{place}: {cell!r} is not a FACS code such as 1A+2A+R12C") from None
+        assert parts
+        if unit in levels:
+            raise InputError(f"{place}: {cell!r} names {unit.name} twice")
+        level = None if parts["doubt"] else read_level(parts["level"] or "")
+        if parts["part"].upper() in ("A", "U"):  # one side is stronger, but the code does not say which
+            levels |= {Unit(unit.number, side): np.nan for side in SIDES}
+        levels[unit] = np.nan if level is None else level
+    return levels
 
 
 def read_frame_number(cell: str, place: str) -> int:
@@ -90,7 +100,13 @@ class Coding:
             lines[first:stop][spoken] = line
         listed = (levels != SILENT).any(1, keepdims=True)
         resting = listed if self.at_rest == "in listed frames" else self.at_rest == "everywhere"
-        return np.where(levels == SILENT, np.where(resting, 0.0, np.nan), levels)
+        filled = np.where(levels == SILENT, np.where(resting, 0.0, np.nan), levels)
+        for column, unit in enumerate(map(Unit.parse, units)):  # a unit that is coded by its sides alone
+            sides = [units.index(name) for side in SIDES if (name := Unit(unit.number, side).name) in units]
+            if len(sides) == len(SIDES) and not unit.side:
+                joined = (np.min if unit.number == _EYES_CLOSED else np.max)(filled[:, sides], axis=1)
+                np.copyto(filled[:, column], joined, where=levels[:, column] == SILENT)
+        return filled
 
     def _by_number(self, count: int, name: str, warn: Warn) -> tuple[Integers, Integers]:
         last = self.ends.argmax()

@@ -14,7 +14,7 @@ from liveau.records import Floats32
 from liveau.sources.files import VIDEO_SUFFIXES, is_photo
 from liveau.sources.footage import Footage
 from liveau.sources.tables import read_text
-from liveau.training.data.coding import Coding, read_frame_number, read_level
+from liveau.training.data.coding import Coding, read_coded_level, read_frame_number
 from liveau.training.data.dataset import DataSet, Recording
 from liveau.training.data.layouts import children, folders, read_mat, stacked_points, unpacked
 from liveau.units import unit_name
@@ -75,7 +75,7 @@ def _read_coding(files: list[Path], check_key: Callable[[str, int, str], None]) 
                 if len(cells) != 2 or cells[0] in column:
                     raise InputError(f"{place}: it must hold a new frame and its level, not {line.strip()[:40]!r}")
                 check_key(cells[0], len(column), place)
-                column[cells[0]] = read_level(cells[1], place, unit)
+                column[cells[0]] = read_coded_level(cells[1], place, unit)
         if not column:
             raise InputError(f"{file} is empty")
         if columns and column.keys() != columns[0].keys():
@@ -107,15 +107,15 @@ def _disfa_points(folder: Path, frame_count: int) -> Floats32:
 
 def _disfa_plus_points(file: Path, names: tuple[str, ...]) -> Floats32:
     """`imgID` names each entry's picture. Where it is a bare number, the entries are taken in order."""
-    entries = np.atleast_1d(read_mat(file, "FaceImg_CropResize"))
-    if not {"imgID", "LndPntCropped"} <= set(entries.dtype.names or ()):
+    entries = np.atleast_1d(read_mat(file, "FaceImg_CropResize")).tolist()
+    if not all(isinstance(entry, dict) and {"imgID", "LndPntCropped"} <= entry.keys() for entry in entries):
         raise InputError(f"{file} must have the fields imgID and LndPntCropped")
     numbers = {Path(name).stem: frame for frame, name in enumerate(names)}
-    keys = [Path(key.replace("\\", "/")).stem if isinstance(key, str) else None for key in entries["imgID"]]
+    keys = [Path(entry["imgID"].replace("\\", "/")).stem for entry in entries if isinstance(entry["imgID"], str)]
     frames = [numbers[key] for key in keys if key in numbers]
     if len(frames) < len(entries) != len(names):
         raise InputError(f"{file} has landmarks for {len(entries)} frames, but the labels have {len(names)}")
     ordered = frames if len(frames) == len(entries) else range(len(names))
-    pairs = zip(ordered, entries["LndPntCropped"], strict=True)
+    pairs = zip(ordered, (entry["LndPntCropped"] for entry in entries), strict=True)
     found = ((frame, file, points) for frame, points in pairs if np.size(points))
     return stacked_points(found, len(names), INNER_COUNT)

@@ -3,39 +3,47 @@
 import os
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from liveau.errors import InputError
 from liveau.sources.discovery import find_footage
-from liveau.sources.footage import Footage
-from liveau.sources.tables import SYNONYMS, check_distinct, one_spelling, plain_title, read_table
-from liveau.text import read_seconds
-from liveau.training.data.coding import SILENT, AtRest, Coding, Warn, read_frame_number, read_level
+from liveau.sources.footage import Footage, survey
+from liveau.sources.tables import SYNONYMS, Row, Table, Warn, meaning_among, one_spelling, read_table
+from liveau.training.data.coding import (
+    NEUTRAL,
+    SILENT,
+    AtRest,
+    Coding,
+    read_coded_level,
+    read_facs_string,
+    read_frame_number,
+)
 from liveau.training.data.dataset import DataSet, Recording
-from liveau.units import unit_name
+from liveau.units import Unit
 
-_SYNONYMS = {
-    "source": SYNONYMS["source"],
-    "subject": ("person", *SYNONYMS["person"]),
-    "start": ("onset", "begin", "starttime", "begintime"),
-    "end": ("offset", "endtime"),
-    "startframe": ("firstframe", "onsetframe"),
-    "endframe": ("lastframe", "offsetframe"),
-    "frame": ("framenumber",),
-    "time": ("timestamp",),
-    "au": ("unit", "actionunit"),
-    "level": ("intensity",),
-}
-_MEANINGS = {name: meaning for meaning, others in _SYNONYMS.items() for name in (meaning, *others)}
-# The columns that can place a row, the most exact first, and whether they are in seconds.
-_PLACINGS = ("startframe", "endframe", False), ("start", "end", True), ("frame", "frame", False), ("time", "time", True)
-_NEEDS = "a source column, and either a column per AU (AU1, AU12, ...) or the two columns au and level"
-_IN_SECONDS = re.compile(r"\s*(in )?(s|secs?|seconds?|(h+:)?m+:s+([.,]\w+)?)\.?\s*")
+_NAMED = meaning_among(
+    SYNONYMS
+    | {
+        "start_frame": ("firstframe", "onsetframe"),
+        "end_frame": ("lastframe", "offsetframe", "stopframe"),
+        "frame": ("framenumber",),
+        "time": ("timestamp", "timecode"),
+        "au": ("unit", "actionunit", "aus", "actionunits", "facs", "facscode", "facscodes", "aucodes", "code", "codes"),
+        "level": ("intensity",),
+    }
+)
+# The columns that can place a row, the most exact first.
+_PLACINGS = ("start_frame", "end_frame"), ("start", "end"), ("time", "end"), ("frame", "frame"), ("time", "time")
+_UNIT_TITLE = re.compile(r"(.*?au.*?\d.*?)[\s_]*(?:level|intensity|\((?!l\)|r\)|left\)|right\)).*\)|\[.*\])?")
+_NEEDS = "a source column, and either a column per AU (AU1, AU12, ...), the columns au and level, or FACS codes"
 _FIRST_FRAME_ADVICE = ": if its frames count from 1, pass --first-frame 1"
+
+Levels = dict[Unit, float]
 
 
 @dataclass
@@ -44,108 +52,142 @@ class _Rows:
 
     subject: str = ""
     spans: list[tuple[int, float, float]] = field(default_factory=list)  # line, start, end
-    levels: list[dict[str, float]] = field(default_factory=list)
+    levels: list[Levels] = field(default_factory=list)
 
 
-def read_label_table(table: Path, warn: Warn, *, first_frame: int = 0, rate: float | None = None) -> DataSet:
+def read_label_table(path: Path, warn: Warn, *, first_frame: int = 0, rate: float | None = None) -> DataSet:
     """`rate` is for sources that are folders of frames."""
-    header, lines = read_table(table, _is_header, _NEEDS)
-    names = _column_names(table, header, warn)
-    unit_columns = [name for name in names if name.startswith("AU")]
-    start, end, in_seconds = _placing(table, names)
-    sources, by_footage = _Sources(table.parent, rate), dict[Footage, _Rows]()
-    for number, cells in lines:
-        place, row = f"{table}, line {number}", dict(zip(names, cells, strict=True))
-        footage = sources.find(row["source"], place)
+    table = read_table(path, _meaning, _is_header, _NEEDS)
+    table.warn_of_others(warn)
+    columns, (start, end) = _unit_columns(table), _placing(table)
+    sources, by_footage = _Sources(path.parent, rate), dict[Footage, _Rows]()
+    rate_of = cache(lambda footage: survey(footage).rate)
+    for row in table:
+        footage = sources.find(row["source"], row.place)
         rows = by_footage.setdefault(footage, _Rows())
-        subject = one_spelling(row.get("subject", ""))
+        subject = one_spelling(row["person"])
         if subject and rows.subject not in ("", subject):
-            raise InputError(f"{place}: {row['source']} shows {subject} here, but {rows.subject} further up")
+            raise row.fault(f"{row['source']} shows {subject} here, but {rows.subject} further up")
         rows.subject = rows.subject or subject
-        if footage.is_photo:
-            rows.spans.append((number, 0, 0))
+        levels = _levels(row, columns)
+        if footage.is_photo or not (levels or row[start] or row[end]):  # a video may be listed to have no events
+            rows.spans.append((row.line, 0, 0))
         elif start:
-            rows.spans.append((number, *_span(row[start], row[end], in_seconds, first_frame, place)))
+            rows.spans.append((row.line, *_span(row, start, end, first_frame, partial(rate_of, footage))))
         else:
-            raise InputError(f"{place}: {row['source']} is not a photo, so the table needs frame, or start and end")
-        given = {unit: row[unit] for unit in unit_columns} or {_event_unit(row["au"], place): row["level"]}
-        rows.levels.append({unit: read_level(cell, place, unit) for unit, cell in given.items()})
+            raise row.fault(f"{row['source']} is not a photo, so the table needs frame, or start and end")
+        rows.levels.append(levels)
     if not by_footage:
-        raise InputError(f"{table} has no rows below its header")
-    if "subject" not in names:
-        warn(f"{table} has no subject column, so each source counts as another person")
+        raise InputError(f"{path} has no rows below its header")
+    if "person" not in table.columns:
+        warn(f"{path} has no subject column, so each source counts as another person")
 
-    units = tuple(sorted({unit for rows in by_footage.values() for given in rows.levels for unit in given}))
-    at_rest: AtRest = "nowhere" if unit_columns else "in listed frames" if start == end else "everywhere"
-    advice = "" if first_frame else _FIRST_FRAME_ADVICE
+    units = _units(table, [levels for rows in by_footage.values() for levels in rows.levels], warn)
+    at_rest: AtRest = "nowhere" if columns else "in listed frames" if start == end else "everywhere"
+    in_seconds, advice = start in ("start", "time"), "" if first_frame else _FIRST_FRAME_ADVICE
     recordings = []
     for footage, rows in by_footage.items():
-        name, (numbers, starts, ends) = os.path.relpath(footage.path, table.parent), np.array(rows.spans, float).T
-        if "subject" in names and not rows.subject:
-            raise InputError(f"{table}, line {numbers[0]:.0f}: {name} has no subject")
-        levels = np.array([[given.get(unit, SILENT) for unit in units] for given in rows.levels])
-        coding = Coding(table, numbers.astype(np.int64), starts, ends, levels, in_seconds, at_rest, advice=advice)
+        name, (lines, starts, ends) = os.path.relpath(footage.path, path.parent), np.array(rows.spans, float).T
+        if "person" in table.columns and not rows.subject:
+            raise InputError(f"{path}, line {lines[0]:.0f}: {name} has no subject")
+        given = np.array([[_level_of(unit, levels) for unit in units] for levels in rows.levels])
+        resting = at_rest if footage.is_photo or any(rows.levels) else "everywhere"
+        coding = Coding(path, lines.astype(np.int64), starts, ends, given, in_seconds, resting, advice=advice)
         recordings.append(Recording(name, rows.subject or name, coding, footage))
-    return DataSet(table, "table", units, sorted(recordings, key=lambda recording: recording.name))
+    recordings.sort(key=lambda recording: recording.name)
+    return DataSet(path, "table", tuple(unit.name for unit in units), recordings)
 
 
 def _meaning(title: str) -> str:
-    """Our name for a column, or nothing. Spaces, punctuation and a note in brackets do not count."""
-    plain = plain_title(title)
-    unit = re.fullmatch(r"au(\d{1,2})(level|intensity)?", plain)
-    return unit_name(int(unit[1])) if unit else _MEANINGS.get(plain, "")
+    """Our name for a column. A unit's title may end in a note, and keeps its `_r` until the others are known."""
+    if not (found := len(title) < 80 and _UNIT_TITLE.fullmatch(title)):
+        return _NAMED(title)
+    typed = found[1].removesuffix("_r")
+    try:
+        return Unit.parse(typed).name + found[1][len(typed) :]
+    except ValueError:
+        return _NAMED(title)
 
 
-def _is_header(titles: list[str]) -> bool:
-    names = set(map(_meaning, titles))
-    return "source" in names and (names >= {"au", "level"} or any(name.startswith("AU") for name in names))
+def _is_header(names: set[str]) -> bool:
+    return "source" in names and ("au" in names or any(name.startswith("AU") for name in names))
 
 
-def _column_names(table: Path, header: list[str], warn: Warn) -> list[str]:
-    names = list(map(_meaning, header))
-    check_distinct(table, header, names)
-    for title, name in zip(header, names, strict=True):
-        if name in ("start", "end", "time") and not all(
-            map(_IN_SECONDS.fullmatch, re.findall(r"[(\[](.*?)[)\]]", title))
-        ):
-            raise InputError(f"{table}: the column {title!r} must be in seconds or h:mm:ss, and say so or nothing")
-    if unknown := [title for title, name in zip(header, names, strict=True) if title and not name]:
-        warn(f"{table}: ignoring the columns {', '.join(unknown)}")
-    return names
+def _unit_columns(table: Table) -> dict[str, Unit]:
+    """AU12_r is OpenFace's name for the intensity, unless a column for the left side shows that it means right."""
+    columns: dict[str, Unit] = {}
+    for name in (name for name in table.columns if name.startswith("AU")):
+        unit = Unit.parse(name.removesuffix("_r"))
+        if name.endswith("_r") and Unit(unit.number, "left").name in table.columns:
+            unit = Unit(unit.number, "right")
+        if unit in columns.values():
+            raise InputError(f"{table.path}: two columns mean {unit.name}")
+        columns[name] = unit
+    return columns
 
 
-def _placing(table: Path, names: list[str]) -> tuple[str, str, bool]:
-    for start, end, in_seconds in _PLACINGS:
-        if (start in names) != (end in names):
-            raise InputError(f"{table} needs both of the columns {start} and {end}, or neither")
-        if start in names:
-            return start, end, in_seconds
-    return "", "", False
+def _placing(table: Table) -> tuple[str, str]:
+    """The columns of a row's start and end. A duration stands for the end."""
+    names = {*table.columns, *["end"] * ("duration" in table.columns)}
+    for start, end in _PLACINGS:
+        if {start, end} <= names:
+            return start, end
+        if start != "time" and start in names:
+            raise InputError(f"{table.path} needs both of the columns {start} and {end}, or neither")
+    if lone := {"end", "end_frame"} & table.columns.keys():
+        raise InputError(f"{table.path} has the column {min(lone)}, and needs its start too")
+    return "", ""
 
 
-def _span(start: str, end: str, in_seconds: bool, first_frame: int, place: str) -> tuple[float, float]:
-    low, high = (
-        _read_seconds(cell, place) if in_seconds else read_frame_number(cell, place) - first_frame
-        for cell in (start, end)
-    )
+def _span(row: Row, start: str, end: str, first_frame: int, rate: Callable[[], float]) -> tuple[float, float]:
+    if start in ("start", "time"):
+        return row.interval(rate, start, end)
+    low, high = (read_frame_number(row[name], row.place) - first_frame for name in (start, end))
+    if start == end and row["duration"]:
+        raise row.fault("a duration needs a start in seconds: name the columns start_frame and end_frame for frames")
     if low < 0:
-        raise InputError(f"{place}: there is no frame {start} when frames count from {first_frame}")
+        raise row.fault(f"there is no frame {row[start]} when frames count from {first_frame}")
     if high < low:
-        raise InputError(f"{place}: it ends at {end}, before its start at {start}")
+        raise row.fault(f"it ends at {row[end]}, before its start at {row[start]}")
     return low, high
 
 
-def _read_seconds(cell: str, place: str) -> float:
-    try:
-        return read_seconds(cell)
-    except ValueError as error:
-        raise InputError(f"{place}: {error}") from error
+def _levels(row: Row, columns: dict[str, Unit]) -> Levels:
+    """What a row says of each unit."""
+    if columns:
+        return {unit: read_coded_level(row[name], row.place, unit.name) for name, unit in columns.items()}
+    if not row.given("au") and row["au"].lower() != "none":
+        if row.given("level"):
+            raise row.fault("it has a level, but no Action Unit")
+        return {}
+    levels = read_facs_string(re.sub(r"^(\d+)[.,]0+$", r"\1", row["au"]), row.place)
+    if NEUTRAL in levels or not row.given("level"):
+        return levels
+    if len(levels) > 1 or not np.isnan(next(iter(levels.values()))):
+        raise row.fault(f"{row['au']!r} is not one Action Unit, such as 12 or AU12, to go with the level")
+    level = read_coded_level(row["level"], row.place, next(iter(levels)).name)
+    return dict.fromkeys(levels, level)
 
 
-def _event_unit(cell: str, place: str) -> str:
-    if not (match := re.fullmatch(r"(?:au)?[ _]?(\d{1,2})(?:[.,]0+)?", cell.lower())):
-        raise InputError(f"{place}: {cell!r} is not one Action Unit, such as 12 or AU12")
-    return unit_name(int(match[1]))
+def _units(table: Table, rows: list[Levels], warn: Warn) -> list[Unit]:
+    """Those that the table grades. A side brings the whole unit with it, and in codes the other side too."""
+    named = {unit for levels in rows for unit in levels} - {NEUTRAL}
+    if "level" not in table.columns and not any(name.startswith("AU") for name in table.columns):
+        graded = named & {unit for levels in rows for unit, level in levels.items() if not np.isnan(level)}
+        if ungraded := sorted({unit.number for unit in named} - {unit.number for unit in graded}):
+            warn(f"{table.path}: leaving out AU {', '.join(map(str, ungraded))}, for which no code gives a level")
+        named = graded
+    if "au" in table.columns:
+        named |= {unit.mirrored for unit in named}
+    if not named:
+        raise InputError(f"{table.path} gives no level, such as the C in 12C, to any Action Unit")
+    named |= {unit.whole for unit in named if unit.mirrored in named}
+    return sorted(named, key=lambda unit: (bool(unit.side), unit.name))
+
+
+def _level_of(unit: Unit, levels: Levels) -> float:
+    """A code without a side, such as 12C, is on both sides."""
+    return levels.get(unit, levels.get(unit.whole, levels.get(NEUTRAL, SILENT)))
 
 
 class _Sources:

@@ -33,7 +33,7 @@ def unpacked(folder: Path) -> Path:
 
 def read_mat(path: Path, variable: str) -> Any:
     try:
-        return loadmat(path, squeeze_me=True, variable_names=[variable])[variable]
+        return loadmat(path, simplify_cells=True, variable_names=[variable])[variable]
     except Exception as error:  # SciPy has no one error for a damaged file
         raise InputError(f"cannot read the landmarks {variable} in {path}: it is damaged, or holds others") from error
 

@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 from liveau.errors import InputError
-from liveau.training.data.coding import Warn
+from liveau.sources.tables import WORKBOOK_SUFFIXES, Warn
 from liveau.training.data.dataset import DataSet
 from liveau.training.data.disfa import read_disfa, read_disfa_plus
 from liveau.training.data.label_table import read_label_table
 from liveau.training.data.layouts import children, unpacked
 from liveau.training.data.unbc import read_unbc
 
-_TABLE_SUFFIXES = {".csv", ".tsv"}
+_TABLE_SUFFIXES = {".csv", ".tsv", *WORKBOOK_SUFFIXES}
 
 
 def open_dataset(path: Path, warn: Warn, *, first_frame: int = 0, rate: float | None = None) -> DataSet:
@@ -26,12 +26,13 @@ def open_dataset(path: Path, warn: Warn, *, first_frame: int = 0, rate: float | 
 
 def _only_table(folder: Path) -> Path:
     tables = [path for path in children(folder) if path.suffix.lower() in _TABLE_SUFFIXES]
+    tables = [path for path in tables if not path.name.startswith("~$")]  # Excel's mark on a workbook that is open
     tables = [path for path in tables if path.stem.lower() == "labels"] or tables
     if len(tables) > 1:
         raise InputError(f"{folder} holds several tables: name the one with the labels, such as {tables[0]}")
     if not tables:
         raise InputError(
-            f"{folder} is no data set: it needs a label table saved as CSV, or the folder ActionUnit_Labels (DISFA), "
+            f"{folder} is no data set: it needs a label table (CSV or .xlsx), or the folder ActionUnit_Labels (DISFA), "
             "Labels (DISFA+) or Frame_Labels (UNBC-McMaster)"
         )
     return tables[0]

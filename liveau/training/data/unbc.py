@@ -13,7 +13,7 @@ from liveau.records import Floats, Floats32
 from liveau.sources.files import is_photo
 from liveau.sources.footage import Footage
 from liveau.sources.tables import read_text
-from liveau.training.data.coding import Coding, read_level
+from liveau.training.data.coding import Coding, read_coded_level
 from liveau.training.data.dataset import DataSet, Recording
 from liveau.training.data.layouts import children, folders, stacked_points, unpacked
 from liveau.units import LEVEL_COUNT, unit_name
@@ -53,7 +53,7 @@ def _read_frame(path: Path) -> Floats:
         except ValueError as error:
             raise InputError(f"{place}: it must begin with an AU's number and its level") from error
         if unit in UNBC_UNITS:
-            found = LEVEL_COUNT - 1 if unit == _EYES_CLOSED else read_level(level, place, unit_name(int(unit)))
+            found = LEVEL_COUNT - 1 if unit == _EYES_CLOSED else read_coded_level(level, place, unit_name(int(unit)))
             levels[UNBC_UNITS.index(int(unit))] = found
     return levels
 
