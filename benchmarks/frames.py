@@ -13,7 +13,7 @@ import liveau
 from benchmarks.network import bare_network
 from benchmarks.peer import Peer
 from benchmarks.scenes import RATE, Sitter, scene
-from liveau.pipeline.live import LiveEstimator
+from liveau.pipeline.estimation import LiveEstimator
 from liveau.pipeline.settings import Settings
 from liveau.vision.convnet import ConvNet, read_layers
 from liveau.vision.mesh import MESH_NETWORK

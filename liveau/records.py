@@ -1,7 +1,13 @@
-"""What the stages pass to each other: Frame -> Landmarks -> Estimate, gathered in a Result."""
+"""What the stages pass to each other: Frame -> Observation -> Estimate, gathered in a Result.
 
-from dataclasses import dataclass
-from typing import NamedTuple
+Many observations together are a Track: a structured array with a row for each face in each frame.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +17,14 @@ Floats = NDArray[np.float64]
 Floats32 = NDArray[np.float32]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Textures = NDArray[np.uint8]  # (..., patches, bins): histograms of local binary patterns
+Track = NDArray[np.void]  # its columns are those of `track_dtype`
 
 POINT_COUNT = 478
+APPEARANCE_SIZE = 16
+DESCRIPTOR_SIZE = 48
+TEXTURE_SHAPE = 36, 59
+NO_FACE = -1  # the `track` of the one row that stands for a frame without a face
 
 
 class Frame(NamedTuple):
@@ -40,18 +52,29 @@ class Pose(NamedTuple):
     roll: float
 
 
+class Gaze(NamedTuple):
+    """Degrees, with the signs of Pose. Zero looks at the camera. NaN while the eyes are shut or hidden."""
+
+    pitch: float = math.nan
+    yaw: float = math.nan
+
+
 @dataclass(slots=True)
 class Observation:
     """One face in one frame, as the vision stage found it."""
 
-    track: int
+    track: int  # the number that the person keeps from frame to frame
     confidence: float
     box: Box
     pose: Pose
     points: Floats32  # (478, 3) pixels: x to the right, y down, z away from the camera
     visible: Flags  # (478,)
     continuous: bool  # followed here from the previous frame, with no cut or gap between
-    texture: NDArray[np.uint8] | None = None  # LBP histograms, only for a model that reads them
+    gaze: Gaze = field(default_factory=Gaze)
+    appearance: Floats32 | None = None  # (APPEARANCE_SIZE,) what the skin shows and the points do not
+    descriptor: Floats32 | None = None  # (DESCRIPTOR_SIZE,) of unit length: tells people apart, and is in no output
+    texture: Textures | None = None  # only for a model that reads it
+    covered: Floats32 | None = None  # (478,) the chance that something covers each point; a track does not keep it
 
 
 @dataclass(slots=True)
@@ -99,3 +122,94 @@ class Result:
     frame: int
     time: float
     faces: list[Face]
+
+
+@cache
+def track_dtype(point_shape: tuple[int, ...] = (POINT_COUNT, 3), *, textured: bool = False) -> np.dtype[np.void]:
+    """A track's columns: `frame`, `time`, and then fields of Observation under their own names."""
+    columns = [
+        ("frame", "<i8"),
+        ("time", "<f8"),
+        ("track", "<i8"),
+        ("confidence", "<f8"),
+        ("box", "<f8", 4),
+        ("pose", "<f8", 3),
+        ("gaze", "<f8", 2),
+        ("points", "<f4", point_shape),
+        ("appearance", "<f2", APPEARANCE_SIZE),
+        ("descriptor", "<f2", DESCRIPTOR_SIZE),
+        ("visible", "?", point_shape[0]),
+        ("continuous", "?"),
+        ("texture", "u1", TEXTURE_SHAPE if textured else (0, 0)),
+    ]
+    return np.dtype(columns)
+
+
+@cache
+def _blank_row(dtype: np.dtype[np.void]) -> Track:
+    """What is absent is NaN, False or, in a texture, zero."""
+    row = np.zeros(1, dtype)
+    for name in dtype.names or ():
+        if dtype[name].base.kind == "f":
+            row[name] = np.nan
+    row["track"] = NO_FACE
+    return row
+
+
+def track_of_frame(frame: int, time: float, faces: Sequence[Observation], *, textured: bool = False) -> Track:
+    """The rows of one frame."""
+    rows = _blank_row(track_dtype(textured=textured)).repeat(len(faces) or 1)
+    rows["frame"], rows["time"] = frame, time
+    for name in (rows.dtype.names or ())[2 : None if textured else -1]:
+        values = rows[name]
+        for place, face in enumerate(faces):
+            if (value := getattr(face, name)) is not None:
+                values[place] = value
+    return rows
+
+
+def track_of_points(points: Floats32, visible: Flags, textures: Textures | None = None) -> Track:
+    """The rows of one person of whom only (N, P, 2 or 3) points are known, as frames 0 to N - 1."""
+    textured = textures is not None and textures.size > 0
+    rows = _blank_row(track_dtype(points.shape[1:], textured=textured)).repeat(len(points))
+    rows["frame"], rows["time"], rows["track"] = np.arange(len(rows)), 0.0, 0
+    rows["points"], rows["visible"] = points, visible
+    if textured:
+        rows["texture"] = textures
+    return rows
+
+
+def join_tracks(parts: Sequence[Track]) -> Track:
+    """Tracks of one dtype, one after another. Joined as bytes, which is several times quicker than by column."""
+    if not parts:
+        return np.empty(0, track_dtype())
+    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)
+
+
+def copy_column(track: Track, name: str) -> NDArray[Any]:
+    """A copy of one column, laid out as a kernel needs it. Half-precision columns come as float32."""
+    values = track[name]
+    return np.array(values, np.float32 if values.dtype == np.float16 else None, order="C")
+
+
+def rows_by_face(track: Track) -> dict[int, Integers]:
+    """The places of each person's rows, by their number."""
+    numbers = track["track"]
+    return {number: (numbers == number).nonzero()[0] for number in sorted(set(numbers.tolist()) - {NO_FACE})}
+
+
+def frame_starts(track: Track) -> Integers:
+    """The place of each frame's first row."""
+    frames = track["frame"]
+    return np.flatnonzero(np.diff(frames, prepend=frames[:1] - 1))
+
+
+def summed_descriptors(rows: Track) -> Floats32:
+    """The sum of one person's descriptors, in which clear views count the most. It is zero if they have none."""
+    weights = rows["visible"].mean(1, dtype=np.float32) ** 4 + np.float32(1e-3)
+    return np.asarray(weights @ np.nan_to_num(copy_column(rows, "descriptor")))
+
+
+def likeness(first: Floats32, second: Floats32) -> float:
+    """The cosine between two descriptors, or sums of them. NaN if either is zero."""
+    return float(first @ second) / (math.sqrt(float(first @ first) * float(second @ second)) or math.nan)

@@ -15,8 +15,7 @@ from typer.testing import CliRunner
 import liveau
 from liveau.batch import workers
 from liveau.cli import app
-from liveau.engine.profile import save_profile
-from liveau.pipeline.calibration import read_neutral
+from liveau.pipeline.calibration import read_neutral, save_profile
 from tests.batch.media import write_video
 
 ROOT = Path(__file__).parents[1]

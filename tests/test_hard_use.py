@@ -14,7 +14,8 @@ import pytest
 
 import liveau
 from liveau.engine.model_file import PRETRAINED
-from liveau.engine.profile import Profile, load_profile, save_profile
+from liveau.pipeline.calibration import load_profile, save_profile
+from liveau.records import track_of_frame
 from liveau.vision.tracker import Tracker
 from tests.conftest import run_liveau
 from tests.garbling import ROUNDS
@@ -75,12 +76,12 @@ def test_a_changed_model_is_refused_or_gives_values_in_range(tmp_path, face):
 
 def test_a_changed_profile_is_refused_or_gives_values_in_range(tmp_path, face):
     path, model, random, loaded = tmp_path / "ann.neutral", liveau.load_model(), np.random.default_rng(0), 0
-    save_profile(Profile(face.points[None], face.visible[None]), path)
-    content, views = path.read_bytes(), model.transform.view(face.points[None], face.visible[None])
+    save_profile(track_of_frame(0, 0.0, [face]), path)
+    content, views = path.read_bytes(), model.transform.view(track_of_frame(0, 0.0, [face]))
     for round in range(ROUNDS):
         path.write_bytes(mutated(content, random))
         with suppress(liveau.ModelError):
-            neutral = model.given_neutral(*load_profile(path))
+            neutral = model.given_neutral(load_profile(path))
             assert in_range(model.infer(model.transform.evidence(views, neutral), "fused")[0]), round
             loaded += 1
     assert 0 < loaded < ROUNDS

@@ -20,9 +20,16 @@ from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.cor import CorParameters
 from liveau.engine.model import Fusion, Inputs, Model
 from liveau.engine.model_file import save_model
-from liveau.engine.paper_features import DISFA_PLUS_SCHEME, PaperTransform
-from liveau.engine.points import MESH_66, Components, Coordinates
-from liveau.engine.texture import REFERENCE_SHAPE, TEXTURE_SHAPE, Patterns
+from liveau.engine.paper_features import (
+    DISFA_PLUS_SCHEME,
+    MESH_66,
+    REFERENCE_SHAPE,
+    TEXTURE_SHAPE,
+    Components,
+    Coordinates,
+    PaperTransform,
+    Patterns,
+)
 from liveau.engine.tree import TreeParameters
 from liveau.training.figures import card, copulas, facts, structure
 from liveau.training.figures.anatomy import anatomy_of

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import liveau
-from liveau.engine.profile import Profile, load_profile, save_profile
-from liveau.pipeline.calibration import read_neutral
-from liveau.pipeline.neutrals import Neutrals
+from liveau.pipeline.calibration import load_profile, read_neutral, save_profile
+from liveau.pipeline.estimation import Neutrals
+from liveau.records import track_of_frame, track_of_points
 from liveau.vision.tracker import Tracker
 from tests.conftest import run_liveau
 from tools.faces.clip import write_video
@@ -91,13 +91,13 @@ def test_a_given_face_goes_to_the_person_whom_it_fits(data):
 
     def face(kind, name):
         (found,) = Tracker(1).update(cv2.imread(str(data / "portraits" / kind / f"london_{name}.jpg")), 0.0)
-        return found.points[None], found.visible[None]
+        return track_of_frame(0, 0.0, [found])
 
     for owner, name in enumerate(names):
-        given = model.given_neutral(*face("neutral", name))
+        given = model.given_neutral(face("neutral", name))
         neutrals = Neutrals(model.transform, given)
         for track, other in enumerate(names):
-            neutrals.learned(track).add(model.transform.view(*face("smiling", other)))
+            neutrals.learned(track).add(model.transform.view(face("smiling", other)))
         neutrals.seen_together(range(3))
         assert [track for track in range(3) if neutrals.of(track) is given] == [owner]
 
@@ -111,10 +111,15 @@ def test_a_neutral_source_must_show_one_face(demo_frames, tmp_path):
         read_neutral(tmp_path / "two.png")
 
 
-def test_a_profile_keeps_its_landmarks_and_refuses_others(neutral_photo, tmp_path):
+def test_a_profile_keeps_its_landmarks_and_refuses_others(neutral_photo, tmp_path, monkeypatch):
     profile = read_neutral(neutral_photo)
+    profile["appearance"] = np.random.default_rng(0).normal(size=profile["appearance"].shape)
     save_profile(profile, tmp_path / "me")
-    np.testing.assert_array_equal(read_neutral(tmp_path / "me").points, profile.points)
-    save_profile(Profile(profile.points[:, :68], profile.visible[:, :68]), tmp_path / "me")
+    for name in profile.dtype.names:
+        np.testing.assert_array_equal(read_neutral(tmp_path / "me")[name], profile[name])
+    with monkeypatch.context() as patch:
+        patch.setattr("liveau.pipeline.calibration.appearance_digest", lambda: "another network")
+        assert np.isnan(read_neutral(tmp_path / "me")["appearance"]).all()
+    save_profile(track_of_points(profile["points"][:, :68], profile["visible"][:, :68]), tmp_path / "me")
     with pytest.raises(liveau.ModelError, match="points must have shape"):
         load_profile(tmp_path / "me")

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import liveau
-from liveau.engine.features import FeatureTransform, Region
+from liveau.engine.features import Region, RegionTransform
 from liveau.engine.shape import describe
+from liveau.records import track_of_points
 from liveau.vision.tracker import Tracker
 from tests.conftest import require
 from tools.faces.actor import UNITS, Expression
@@ -26,8 +27,8 @@ def test_the_engine_computes_what_the_trainer_trains(demo_frames):
     visible = np.random.default_rng(0).random((4, 478)) > np.array([[0], [0.1], [0.2], [0]])
     trainable = TrainableRegion(shape.input_count, len(shape.evidence))
     trainable.reader_last.bias.data += 2  # clear of the engine's floor at zero
-    transform = FeatureTransform([Region(shape, trainable.export(None))])
-    views, neutral = transform.view(points, visible), transform.unknown_neutral()
+    transform = RegionTransform([Region(shape, trainable.export(None))])
+    views, neutral = transform.view(track_of_points(points, visible)), transform.unknown_neutral()
     neutral.add(views)
     neutral.resting = np.zeros(transform.feature_count)
 

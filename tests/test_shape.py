@@ -6,8 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import liveau
-from liveau.engine.conditioning import condition, work_size
-from liveau.engine.shape import MISALIGNMENT_COUNT, describe
+from liveau.engine.shape import MISALIGNMENT_COUNT, condition, describe, work_size
 from liveau.vision.tracker import Tracker
 
 

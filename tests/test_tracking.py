@@ -168,7 +168,9 @@ def test_a_small_newcomer_is_found_within_two_seconds(demo_frames, speed):
 
 
 def test_someone_who_jumps_in_a_fixed_shot_leaves_no_ghost_and_keeps_their_number(data, monkeypatch):
-    monkeypatch.setattr("liveau.vision.tracker._LEAST_CONFIDENCE", 0)  # the mesh clings, as it may in compressed video
+    monkeypatch.setattr(
+        "liveau.vision.landmarker.LEAST_CONFIDENCE", 0
+    )  # the mesh clings, as it may in compressed video
     images, tracker = [frame.image for frame in read_frames(data / "clips" / "intel_three_faces.mp4")], Tracker(8)
     seen = [[face.track for face in tracker.update(image, frame / 12)] for frame, image in enumerate(2 * images)]
     assert {number for numbers in seen for number in numbers} == {0, 1, 2}

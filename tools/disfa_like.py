@@ -13,7 +13,7 @@ import numpy as np
 from rich.progress import track
 from scipy.io import savemat
 
-from liveau.engine.points import MESH_66
+from liveau.engine.paper_features import MESH_66
 from liveau.training.data.disfa import DISFA_SUBJECTS, DISFA_UNITS
 from tools.faces.actor import UNITS, Actor, Expression
 from tools.faces.camera import Shot

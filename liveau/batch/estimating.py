@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +10,12 @@ from liveau.batch.job import Job
 from liveau.batch.stitching import Stitched
 from liveau.engine.features import Neutral
 from liveau.files import written_whole
-from liveau.outputs.schema import number_columns, number_rows, with_landmarks
-from liveau.pipeline.recording import MARGIN, estimate_frames
-from liveau.records import POINT_COUNT, Floats, Result
+from liveau.outputs.schema import number_columns, table_rows, with_landmarks
+from liveau.pipeline.estimation import estimate_blocks
+from liveau.records import Floats, Track, frame_starts, join_tracks
 from liveau.sources.footage import Survey
 
 _BLOCK = 256
-_NO_POINTS = np.zeros((POINT_COUNT, 3), np.float32), np.zeros(POINT_COUNT, bool)
 
 
 def estimate_piece(
@@ -29,26 +27,26 @@ def estimate_piece(
     rate: float,
 ) -> None:
     """Write the piece's rows, each followed by its frame's duration. Its neighbours hide the seams."""
-    settings = job.settings()
-    lead = list(before.frames(before.tail)) if before else []
-    tracked = chain(lead, piece.frames(), islice(after.frames(), MARGIN) if after else ())
-    results = islice(estimate_frames(tracked, neutrals.__getitem__, settings), len(lead), None)
-    timed = islice(_with_durations(results, 1 / rate if rate else 0.0), piece.count)
+    settings, step = job.settings(), 1 / rate if rate else 0.0
+    lead = join_tracks(list(before.blocks(before.tail))) if before else None
+    beyond = next(after.blocks()) if after else None
+    estimated = estimate_blocks(piece.blocks(), settings, neutrals, lead, beyond)
     with written_whole(_rows_file(piece)) as partial, partial.open("wb") as file:
-        while block := list(islice(timed, _BLOCK)):
-            durations = [duration for result, duration in block for _ in range(len(result.faces) or 1)]
-            rows = number_rows([result for result, _ in block], settings.model.units)
-            file.write(np.column_stack([rows, durations]).astype("<f8").tobytes())
+        current = next(estimated, None)
+        while current:
+            (block, values), current = current, next(estimated, None)
+            durations = _durations(block, current[0] if current else beyond, step)
+            rows, step = table_rows(block, values, settings.model.units), float(durations[-1])
+            file.write(np.column_stack([rows, durations])[: piece.own_rows(block)].astype("<f8").tobytes())
 
 
-def _with_durations(results: Iterator[Result], step: float) -> Iterator[tuple[Result, float]]:
-    """A frame lasts until the next. The last one lasts as long as the one before it."""
-    result = next(results)
-    for following in results:
-        step = max(following.time - result.time, 0.0)
-        yield result, step
-        result = following
-    yield result, step
+def _durations(block: Track, following: Track | None, step: float) -> Floats:
+    """How long each row's frame lasts: until the next. The last of all lasts as long as the one before it."""
+    starts = frame_starts(block)
+    steps = np.diff(np.append(block["time"][starts], [] if following is None else following["time"][0])).clip(0)
+    if following is None:
+        steps = np.append(steps, steps[-1] if len(steps) else step)
+    return steps.repeat(np.diff(starts, append=len(block)))
 
 
 def _rows_file(piece: Stitched) -> Path:
@@ -74,13 +72,12 @@ class Measured:
         """The table's numbers, some rows at a time, with each row's duration."""
         width = len(number_columns(self.units)) + 1
         for piece in self.pieces:
-            by_frame = ([(face.points, face.visible) for face in frame.faces] for frame in piece.frames())
-            marks = (mark for marks in by_frame for mark in marks or [_NO_POINTS])
             with _rows_file(piece).open("rb") as file:
-                while content := file.read(8 * width * (_BLOCK if landmarks else 8 * _BLOCK)):
+                if landmarks:
+                    for track in piece.own_blocks():
+                        for part in np.split(track, range(_BLOCK, len(track), _BLOCK)):
+                            block = np.frombuffer(file.read(8 * width * len(part)), "<f8").reshape(-1, width)
+                            yield with_landmarks(block[:, :-1], part["points"], part["visible"]), block[:, -1]
+                while content := file.read(8 * width * 8 * _BLOCK):
                     block = np.frombuffer(content, "<f8").reshape(-1, width)
-                    rows = block[:, :-1]
-                    if landmarks:
-                        points, visible = map(np.array, zip(*islice(marks, len(rows)), strict=True))
-                        rows = with_landmarks(rows, points, visible)
-                    yield rows, block[:, -1]
+                    yield block[:, :-1], block[:, -1]

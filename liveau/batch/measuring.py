@@ -46,7 +46,7 @@ def given_neutral(job: Job) -> Neutral | None:
 @lru_cache(maxsize=4)
 def _neutral(model: Model, path: Path, task: Path | None, state: tuple[int, int]) -> Neutral:
     """One neutral clip may serve many recordings."""
-    return model.given_neutral(*read_neutral(path, task))
+    return model.given_neutral(read_neutral(path, task))
 
 
 def crashed(name: object) -> str:
@@ -90,7 +90,7 @@ def measure(job: Job, planned: Plan) -> Steps[Measured]:
 
 
 def _warnings(job: Job, tracked: list[TrackedPiece]) -> list[str]:
-    if not any(piece.stays for piece in tracked):
+    if not any(piece.people for piece in tracked):
         return [NO_FACE]
     crowded = [piece.crowded_at for piece in tracked if piece.crowded_at is not None]
     limit = job.options.max_faces

@@ -17,7 +17,7 @@ from liveau.outputs.drawing import draw_faces
 from liveau.outputs.overlay import Part, join_parts, write_part, write_picture
 from liveau.outputs.schema import FRAME, faces_of
 from liveau.outputs.sound import Sound
-from liveau.pipeline.recording import until_fault
+from liveau.pipeline.tracking import until_fault
 from liveau.records import Frame
 from liveau.sources.footage import read_piece
 

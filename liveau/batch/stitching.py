@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from liveau.batch.tracking import Stay, TrackedPiece
+import numpy as np
+
+from liveau.batch.tracking import Presence, TrackedPiece
 from liveau.engine.features import Neutral
-from liveau.pipeline.neutrals import Neutrals
+from liveau.pipeline.estimation import Neutrals
 from liveau.pipeline.settings import Settings
-from liveau.pipeline.spool import Tracked, read_spool
+from liveau.pipeline.tracking import read_track
+from liveau.records import NO_FACE, Track, likeness
 from liveau.vision.identity import return_margin
 from liveau.vision.window import SAME_FACE, Window
 
@@ -22,18 +25,27 @@ class Stitched:
     tail: int
     count: int  # of frames
     first_number: int
+    last_number: int
     shift: int  # added to its frame numbers
     numbers: dict[int, int]  # its own track numbers to the recording's
     carried: frozenset[int]  # its tracks that were followed in from the piece before
 
-    def frames(self, place: int = 0) -> Iterator[Tracked]:
-        with self.spool.open("rb") as file:
-            file.seek(place)
-            for frame, time, faces in read_spool(file):
-                for face in faces:
-                    face.continuous &= frame != self.first_number or face.track in self.carried
-                    face.track = self.numbers[face.track]
-                yield Tracked(frame + self.shift, time, sorted(faces, key=lambda face: face.track))
+    def blocks(self, place: int = 0) -> Iterator[Track]:
+        """Its track, with the recording's frame and face numbers. It may run on beyond its `count` frames."""
+        for block in read_track(self.spool, place):
+            own = block["track"].copy()
+            block["continuous"] &= (block["frame"] != self.first_number) | np.isin(own, list(self.carried))
+            block["track"] = [self.numbers.get(number, NO_FACE) for number in own.tolist()]
+            block["frame"] += self.shift
+            yield block.take(np.lexsort((block["track"], block["frame"])))
+
+    def own_blocks(self) -> Iterator[Track]:
+        """The blocks of its `count` frames."""
+        return (own for block in self.blocks() if len(own := block[: self.own_rows(block)]))
+
+    def own_rows(self, block: Track) -> int:
+        """How many of a block's rows lie within its `count` frames."""
+        return int(np.searchsorted(block["frame"], self.last_number + self.shift, "right"))
 
 
 def stitch(
@@ -41,7 +53,7 @@ def stitch(
 ) -> tuple[list[Stitched], dict[int, Neutral]]:
     """With `count_frames`, each piece's numbers go on from the last one's, as if the video were decoded in one go."""
     neutrals = Neutrals(settings.model.transform, settings.neutral)
-    people: list[Stay] = []  # by number: each one's latest stay
+    people: list[Presence] = []  # by number: each one's latest presence
     leaving: dict[int, Window] = {}
     stitched, next_number = [], None
     for index, piece in enumerate(pieces):
@@ -50,14 +62,14 @@ def stitch(
             continue
         carried = _followed_in(piece, leaving)
         numbers = carried | _returned(piece, people, carried)
-        for own, stay in sorted(piece.stays.items()):
+        for own, presence in sorted(piece.people.items()):
             number = numbers.setdefault(own, len(people))
-            people[number : number + 1] = [stay]
+            people[number : number + 1] = [presence]
             neutrals.learned(number).merge(piece.neutrals[own])
-        for company in piece.companies:
-            neutrals.seen_together([numbers[own] for own in company])
+        for group in piece.together:
+            neutrals.seen_together([numbers[own] for own in group])
         shift = next_number - piece.first_number if count_frames and next_number is not None else 0
-        place = index, piece.spool, piece.tail, piece.frames, piece.first_number
+        place = index, piece.spool, piece.tail, piece.frames, piece.first_number, piece.last_number
         stitched.append(Stitched(*place, shift, numbers, frozenset(carried)))
         leaving = {numbers[own]: window for own, window in piece.leaving.items()}
         next_number = piece.first_number + shift + piece.frames
@@ -66,20 +78,20 @@ def stitch(
 
 def _followed_in(piece: TrackedPiece, leaving: dict[int, Window]) -> dict[int, int]:
     """Both pieces saw the frame at the seam, so faces in one place there are one face."""
-    entering = ((own, window) for own, window in piece.entering.items() if own in piece.stays)
+    entering = ((own, window) for own, window in piece.entering.items() if own in piece.people)
     return _pair([(SAME_FACE - a.offset(b), own, number) for own, a in entering for number, b in leaving.items()])
 
 
-def _returned(piece: TrackedPiece, people: list[Stay], carried: dict[int, int]) -> dict[int, int]:
+def _returned(piece: TrackedPiece, people: list[Presence], carried: dict[int, int]) -> dict[int, int]:
     """Those who were away at the seam, by the tracker's own rule for someone who comes back."""
-    away = [(number, stay) for number, stay in enumerate(people) if number not in carried.values()]
-    return _pair([(_margin(old, new), own, number) for own, new in piece.stays.items() if own not in carried
+    away = [(number, presence) for number, presence in enumerate(people) if number not in carried.values()]
+    return _pair([(_margin(old, new), own, number) for own, new in piece.people.items() if own not in carried
                   for number, old in away])  # fmt: skip
 
 
-def _margin(old: Stay, new: Stay) -> float:
-    likeness = float(old.descriptor @ new.descriptor)
-    return return_margin(likeness, new.first.time - old.last.time, old.last.window, new.first.window)
+def _margin(old: Presence, new: Presence) -> float:
+    alike = likeness(old.descriptors, new.descriptors)
+    return return_margin(alike, new.first.time - old.last.time, old.last.window, new.first.window)
 
 
 def _pair(margins: list[tuple[float, int, int]]) -> dict[int, int]:

@@ -1,13 +1,13 @@
-"""The first pass over one piece of a recording: find and follow its faces, and spool their landmarks."""
+"""The first pass over one piece of a recording: find and follow its faces, and store their track."""
 
 import math
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from liveau.batch.job import Job
 from liveau.batch.meter import metered
@@ -15,50 +15,74 @@ from liveau.engine.features import Neutral
 from liveau.errors import InputError
 from liveau.files import written_whole
 from liveau.pictures import RawFrame
-from liveau.pipeline.neutrals import Neutrals
-from liveau.pipeline.recording import MARGIN, learning, until_fault
-from liveau.pipeline.spool import Tracked, write_spool
-from liveau.pipeline.textures import add_textures
-from liveau.records import Floats32
+from liveau.pipeline.estimation import Neutrals, seen_together
+from liveau.pipeline.tracking import fresh_tracker, track_frames, until_fault, write_track
+from liveau.records import (
+    NO_FACE,
+    Box,
+    Floats32,
+    Track,
+    frame_starts,
+    rows_by_face,
+    summed_descriptors,
+)
 from liveau.sources.footage import read_piece
 from liveau.sources.video import Piece
-from liveau.vision.tracker import Tracker
+from liveau.vision.mesh import window_around
 from liveau.vision.window import Window
 
-_RUN_OUT = 0.5  # seconds spooled beyond --end, so that the last frames are smoothed as in the whole recording
+_RUN_OUT = 0.5  # seconds tracked beyond --end, so that the last frames are smoothed as in the whole recording
 
 
 class Moment(NamedTuple):
+    """When and where a face was seen."""
+
     time: float
     window: Window
 
 
-class Stay(NamedTuple):
-    """One track within one piece."""
+class Presence(NamedTuple):
+    """One person within one piece."""
 
     first: Moment
     last: Moment
-    descriptor: Floats32
+    descriptors: Floats32  # their sum over frames
 
 
 @dataclass
 class TrackedPiece:
-    """What stitching needs to know of a piece. Its track numbers are its own."""
+    """What stitching needs to know of a piece. Its face numbers are its own. `spool` is its stored track."""
 
     spool: Path
     frames: int = 0
     first_number: int = 0
+    last_number: int = 0
     start: float = math.inf
     end: float = -math.inf
     size: tuple[int, int] = (0, 0)
-    tail: int = 0  # where the spool's last frames begin, which the next piece is smoothed with
-    stays: dict[int, Stay] = field(default_factory=dict)
+    tail: int = 0  # where the spool's last blocks begin, which the next piece is smoothed with
+    people: dict[int, Presence] = field(default_factory=dict)
     neutrals: dict[int, Neutral] = field(default_factory=dict)
-    companies: set[tuple[int, ...]] = field(default_factory=set)  # tracks that were seen together
+    together: set[tuple[int, ...]] = field(default_factory=set)  # people who shared a frame
     entering: dict[int, Window] = field(default_factory=dict)  # in the last frame of the piece before
     leaving: dict[int, Window] = field(default_factory=dict)  # in its own last frame
     crowded_at: float | None = None
     fault: str = ""
+
+    def add(self, block: Track) -> None:
+        """Count in the next of its own frames."""
+        times, starts = block["time"], frame_starts(block)
+        self.first_number = self.first_number if self.frames else int(block["frame"][0])
+        self.frames, self.last_number = self.frames + len(starts), int(block["frame"][-1])
+        self.start, self.end = min(self.start, float(times.min())), max(self.end, float(times.max()))
+        self.leaving = _windows(block[starts[-1] :])
+        self.together |= seen_together(block)
+        for number, places in rows_by_face(block).items():
+            first, last = (Moment(float(times[at]), _windows(block[at : at + 1])[number]) for at in places[[0, -1]])
+            descriptors = summed_descriptors(block.take(places))
+            if earlier := self.people.get(number):
+                first, descriptors = earlier.first, descriptors + earlier.descriptors
+            self.people[number] = Presence(first, last, descriptors)
 
 
 def spool_of(job: Job, index: int) -> Path:
@@ -67,58 +91,40 @@ def spool_of(job: Job, index: int) -> Path:
 
 def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
     settings, found = job.settings(), TrackedPiece(spool_of(job, index))
-    neutrals = Neutrals(settings.model.transform, None)
+    neutrals, tracker = Neutrals(settings.model.transform), fresh_tracker(settings.max_faces, job.options.task)
     faults: list[InputError] = []
-    places = deque[int](maxlen=MARGIN)
+    places = deque[int](maxlen=2)
+
+    def watched(frames: Iterable[RawFrame]) -> Iterator[RawFrame]:
+        for frame in frames:
+            yield frame
+            if frame.number >= 0 and frame.time < piece.end:
+                found.size = found.size if any(found.size) else (frame.picture.shape[1], frame.picture.shape[0])
+                if tracker.crowded and found.crowded_at is None:
+                    found.crowded_at = frame.time
+
     read = piece._replace(end=piece.end + _RUN_OUT) if piece.end == job.options.end else piece
-    frames = metered(until_fault(read_piece(job.footage, read), faults), job.work)
-    tracker = fresh_tracker(settings.max_faces, job.options.task)
-    textured = settings.model.transform.reads_texture
+    frames = watched(metered(until_fault(read_piece(job.footage, read), faults), job.work))
     with written_whole(found.spool) as partial, partial.open("wb") as spool:
-        for frame in learning(_follow(frames, tracker, found, piece.end, textured), neutrals, settings):
-            places.append(spool.tell())
-            write_spool(spool, [frame])
+        for tracked in track_frames(frames, tracker, textured=settings.model.transform.reads_texture):
+            lead_in, block = np.split(tracked, [np.count_nonzero(tracked["frame"] < 0)])
+            if len(lead_in):
+                found.entering = _windows(lead_in[lead_in["time"] == lead_in["time"][-1]])
+            if own := np.count_nonzero(block["time"] < piece.end):
+                found.add(block[:own])
+            # Someone who first appears beyond the end gets no number.
+            block["track"][~np.isin(block["track"], list(found.people))] = NO_FACE
+            if len(block):
+                neutrals.learn(block)
+                places.append(spool.tell())
+                write_track(spool, block)
     found.tail = min(places, default=0)
-    found.neutrals = {number: neutrals.learned(number) for number in found.stays}
+    found.neutrals = {number: neutrals.learned(number) for number in found.people}
     found.fault = str(faults[0]) if faults else ""
     return found
 
 
-def fresh_tracker(max_faces: int, task: Path | None = None) -> Tracker:
-    """This thread's tracker, ready for another recording."""
-    tracker = _tracker(max_faces, task, threading.get_ident())
-    tracker.reset()
-    return tracker
-
-
-@lru_cache(maxsize=64)
-def _tracker(max_faces: int, task: Path | None, thread: int) -> Tracker:
-    """Loading the networks takes longer than measuring a photo. A Dask worker may run several threads."""
-    return Tracker(max_faces, thorough=True, task=task)
-
-
-def _follow(
-    frames: Iterable[RawFrame], tracker: Tracker, found: TrackedPiece, end: float, textured: bool
-) -> Iterator[Tracked]:
-    for picture, number, time in frames:
-        faces = tracker.update(picture, time)
-        windows = {track.number: track.last.fit.window for track in tracker.followed}
-        if number < 0:
-            found.entering = windows
-            continue
-        if textured:
-            add_textures(faces, picture)
-        if time >= end:
-            yield Tracked(number, time, [face for face in faces if face.track in found.stays])
-            continue
-        if not found.frames:
-            found.first_number, found.size = number, (picture.shape[1], picture.shape[0])
-        if tracker.crowded and found.crowded_at is None:
-            found.crowded_at = time
-        found.frames, found.start, found.end = found.frames + 1, min(found.start, time), max(found.end, time)
-        found.leaving = windows
-        found.companies.add(tuple(face.track for face in faces))
-        for track in tracker.followed:
-            now, earlier = Moment(time, windows[track.number]), found.stays.get(track.number)
-            found.stays[track.number] = Stay(earlier.first if earlier else now, now, track.descriptor)
-        yield Tracked(number, time, faces)
+def _windows(rows: Track) -> dict[int, Window]:
+    """The windows around one frame's faces, by number."""
+    faces = zip(rows["track"].tolist(), rows["box"].tolist(), rows["points"], strict=True)
+    return {number: window_around(Box(*box), points) for number, box, points in faces if number != NO_FACE}

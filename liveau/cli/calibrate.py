@@ -22,14 +22,13 @@ def calibrate(
 ) -> None:
     """Save a person's neutral face, for --neutral."""
     wanted_size = parse_size(size)
-    from liveau.engine.profile import check_profile_target, save_profile
     from liveau.pipeline import calibration
     from liveau.pipeline.analyzer import Analyzer
     from liveau.pipeline.first_run import compile_kernels
     from liveau.sources.live import Playback, find_sources, open_feed
     from liveau.vision.landmarker import find_task
 
-    check_profile_target(output)  # now, and not after someone has sat for it
+    calibration.check_profile_target(output)  # now, and not after someone has sat for it
     candidates, task = find_sources(source, size=wanted_size), find_task(landmarker)
     compile_kernels()
     if isinstance(candidates[0], Playback):
@@ -42,5 +41,5 @@ def calibrate(
             frames = (frame for frame, _ in feed.frames(_SETTLE + duration) if frame.time >= _SETTLE)
             profile = calibration.calibrate(frames, feed.name, task)
     verb = "Replaced" if output.exists() else "Wrote"
-    save_profile(profile, output, calibration.landmarker_of(task))
+    calibration.save_profile(profile, output, calibration.landmarker_of(task))
     say(f"{verb} {output}. Use it with --neutral.")

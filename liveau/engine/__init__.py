@@ -1,1 +1,1 @@
-"""Landmarks become estimates. NumPy and Numba only."""
+"""Observations become estimates. NumPy and Numba only."""

@@ -1,16 +1,15 @@
-"""The one feature transform: landmarks and a neutral face become the evidence that COR and the latent tree read."""
+"""Feature transforms: a track's rows and a neutral face become the evidence that COR and the latent tree read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.region import RegionNetwork, add_to_pools, encode, read
 from liveau.engine.shape import ShapeModel, describe
-from liveau.engine.texture import Textures
-from liveau.records import POINT_COUNT, Flags, Floats, Floats32
+from liveau.records import DESCRIPTOR_SIZE, POINT_COUNT, Floats, Floats32, Track, copy_column
 
 _CALM_SHARE = 0.25  # of a neutral clip's frames; in the rest the person may blink or speak
 
@@ -45,27 +44,58 @@ class Neutral:
     pools: list[Floats]
     totals: list[Floats]
     resting: Floats | None = None  # if the user called these frames neutral: the features that they still have
+    descriptors: Floats32 = field(default_factory=lambda: np.zeros(DESCRIPTOR_SIZE, np.float32))  # whose face it is
 
     @property
     def given(self) -> bool:
         return self.resting is not None
 
     def add(self, views: Sequence[RegionView]) -> None:
-        for view, pools, totals in zip(views, self.pools, self.totals, strict=True):
+        """Count in these frames. A transform that takes no neutral face has no pools, so nothing is added."""
+        for view, pools, totals in zip(views, self.pools, self.totals, strict=False):
             add_to_pools(view.encoded, view.hidden_shares, pools, totals)
 
     def merge(self, other: "Neutral") -> None:
         """Count in the frames that `other` has seen of the same person."""
         for own, others in zip(self.pools + self.totals, other.pools + other.totals, strict=True):
             own += others
+        self.descriptors += other.descriptors
 
 
-class FeatureTransform:
-    """The learned features of the mesh's regions. `PaperTransform` puts the papers' features in their place."""
+class FeatureTransform(Protocol):
+    """How a model reads faces. `RegionTransform` has the learned features, and `PaperTransform` the papers'."""
+
+    scheme: str  # of the landmarks that it reads
+    point_shape: tuple[int, int]
+    feature_count: int
+    reads_texture: bool
+    takes_neutral: bool
+
+    def view(self, rows: Track) -> list[RegionView]:
+        """What each row shows by itself, from its `points`, `visible`, `appearance` and `texture`.
+
+        Hidden points are never read. `appearance` is NaN, and `texture` empty or zero, where it is absent.
+        """
+
+    def evidence(self, views: Sequence[RegionView], neutral: Neutral) -> Evidence:
+        """The features of one person's rows, against their neutral face."""
+
+    def unknown_neutral(self) -> Neutral:
+        """A neutral face that has seen no frame yet."""
+
+    def given_neutral(self, rows: Track) -> Neutral:
+        """The neutral face in rows that the user says show it."""
+
+    def distance(self, first: Neutral, second: Neutral) -> float:
+        """How unlike two people's shapes are."""
+
+
+class RegionTransform:
+    """The FeatureTransform that gives the learned features of the mesh's regions."""
 
     scheme = LANDMARK_SCHEME
     point_shape = POINT_COUNT, 3
-    reads_texture = False
+    reads_texture, takes_neutral = False, True
 
     def __init__(self, regions: Sequence[Region]) -> None:
         self.regions = tuple(regions)
@@ -75,9 +105,9 @@ class FeatureTransform:
         pools = [np.zeros(network.pool_shape) for _, network in self.regions]
         return Neutral(pools, [np.zeros(1 + shape.input_count) for shape, _ in self.regions])
 
-    def given_neutral(self, points: Floats32, visible: Flags) -> Neutral:
-        """The networks doubt a neutral face that looks like an expression. The user's word counts, so it reads zero."""
-        neutral, views = self.unknown_neutral(), self.view(points, visible)
+    def given_neutral(self, rows: Track) -> Neutral:
+        """The neutral face in these rows. It reads zero, even where the networks take it for an expression."""
+        neutral, views = self.unknown_neutral(), self.view(rows)
         neutral.add(views)
         neutral.resting = np.zeros(self.feature_count)
         for feature, course in enumerate(self.evidence(views, neutral).features.T):
@@ -94,9 +124,8 @@ class FeatureTransform:
         ]
         return float(np.mean(squares or [np.inf]))
 
-    def view(self, points: Floats32, visible: Flags, textures: Textures | None = None) -> list[RegionView]:
-        """`points` is (N, 478, 3) and `visible` (N, 478). Hidden points are never read."""
-        views = []
+    def view(self, rows: Track) -> list[RegionView]:
+        points, visible, views = copy_column(rows, "points"), copy_column(rows, "visible"), []
         for shape, network in self.regions:
             inputs, variances = describe(shape, points, visible)
             hidden_shares = np.ascontiguousarray(inputs[:, -len(shape.evidence) :])

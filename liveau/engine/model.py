@@ -13,7 +13,7 @@ from liveau.engine import cor, tree
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform, Neutral
 from liveau.errors import InputError, ModelError
-from liveau.records import Estimate, Flags, Floats, Floats32, Integers
+from liveau.records import Estimate, Floats, Integers, Track, summed_descriptors, track_of_points
 
 _WIDEST_SD = 2.5  # no distribution on 0 to 5 spreads more
 
@@ -68,15 +68,15 @@ class Model:
         takes those instead, as (66, 2) or (49, 2).
         """
         transform = self.transform
-        views = transform.view(*_checked(transform, points, visible))
+        views = transform.view(_checked(transform, points, visible))
         known = transform.unknown_neutral()
         if neutral is not None:
             self.check_takes_neutral()
-            known = self.given_neutral(*_checked(transform, neutral, None))
+            known = self.given_neutral(_checked(transform, neutral, None))
         return Estimate(self.units, self.infer(transform.evidence(views, known), method)[0])
 
     def check_takes_neutral(self) -> None:
-        if not self.transform.regions:
+        if not self.transform.takes_neutral:
             raise ModelError("this model has the papers' features, which use no neutral face: leave that out")
 
     def check_reads_video(self) -> None:
@@ -86,9 +86,11 @@ class Model:
                 "videos or photos: train it again with --landmarks tracker"
             )
 
-    def given_neutral(self, points: Floats32, visible: Flags) -> Neutral:
-        """The neutral face in these (N, 478, 3) frames, which the user says show it."""
-        return self.transform.given_neutral(points, visible)
+    def given_neutral(self, rows: Track) -> Neutral:
+        """The neutral face in these rows of a track, which the user says show it."""
+        neutral = self.transform.given_neutral(rows)
+        neutral.descriptors = summed_descriptors(rows)
+        return neutral
 
     def infer(self, evidence: Evidence, method: Method) -> Floats:
         """(N, 4, units): intensity, level, standard deviation and seen."""
@@ -112,7 +114,7 @@ def check_method(method: str) -> None:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
 
 
-def _checked(transform: FeatureTransform, points: ArrayLike, visible: ArrayLike | None) -> tuple[Floats32, Flags]:
+def _checked(transform: FeatureTransform, points: ArrayLike, visible: ArrayLike | None) -> Track:
     given = np.array(points, np.float64)
     if given.shape != transform.point_shape:
         kind = "MediaPipe's mesh with irises" if transform.scheme == LANDMARK_SCHEME else transform.scheme
@@ -125,7 +127,7 @@ def _checked(transform: FeatureTransform, points: ArrayLike, visible: ArrayLike 
     if flags.any():  # single precision then serves any origin and any scale
         given /= np.abs(given).max() or 1
         given[flags] -= given[flags].mean(0)
-    return given.astype(np.float32)[None], flags[None]
+    return track_of_points(given.astype(np.float32)[None], flags[None])
 
 
 @kernel

@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 from liveau.choices import METHODS
 from liveau.engine import cor, region, shape, tree
 from liveau.engine.archive import LANDMARK_SCHEME, check_array, check_replaceable, open_archive, write_archive
-from liveau.engine.features import FeatureTransform, Region
+from liveau.engine.features import Region, RegionTransform
 from liveau.engine.model import Fusion, Inputs, Model
-from liveau.engine.paper_features import POINT_SHAPES, Block, PaperTransform
-from liveau.engine.points import MESH_66, Components, Coordinates
-from liveau.engine.texture import Patterns
+from liveau.engine.paper_features import MESH_66, POINT_SHAPES, Block, Components, Coordinates, PaperTransform, Patterns
 from liveau.files import MODELS, sha256_of
 from liveau.units import LEVEL_COUNT, Unit
 
@@ -35,9 +33,10 @@ def check_model_target(path: Path) -> None:
 
 def save_model(model: Model, path: Path) -> None:
     parts: dict[str, Any] = {"cor": model.cor, "tree": model.tree, "fusion": model.fusion}
-    for number, (shape_model, network) in enumerate(model.transform.regions):
+    regions = model.transform.regions if isinstance(model.transform, RegionTransform) else ()
+    for number, (shape_model, network) in enumerate(regions):
         parts |= {f"shape{number}": shape_model, f"network{number}": network}
-    header = {"units": model.units, "regions": len(model.transform.regions), "about": model.about}
+    header = {"units": model.units, "regions": len(regions), "about": model.about}
     if isinstance(model.transform, PaperTransform):
         blocks = {type(block).__name__.lower(): block for block in model.transform.blocks}
         parts, header = parts | blocks, header | {"landmarks": model.transform.scheme, "blocks": list(blocks)}
@@ -65,7 +64,7 @@ def load_model(path: str | PathLike[str] | None = None) -> Model:
     return model
 
 
-def _learned_transform(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> FeatureTransform:
+def _learned_transform(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> RegionTransform:
     if header["landmarks"] != LANDMARK_SCHEME:
         raise ValueError(f"its regions need {LANDMARK_SCHEME} landmarks, not {header['landmarks']}")
     regions = []
@@ -75,7 +74,7 @@ def _learned_transform(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) 
         shape.validate(shape_model)
         region.validate(network, shape_model.input_count, len(shape_model.evidence))
         regions.append(Region(shape_model, network))
-    return FeatureTransform(regions)
+    return RegionTransform(regions)
 
 
 def _paper_transform(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> PaperTransform:

@@ -1,17 +1,44 @@
 """The table's columns: the one place that names and orders what a Result holds."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from liveau.records import POINT_COUNT, Box, Face, Flags, Floats, Floats32, Integers, Observation, Pose, Result
+from liveau.records import (
+    NO_FACE,
+    POINT_COUNT,
+    Box,
+    Face,
+    Flags,
+    Floats,
+    Floats32,
+    Gaze,
+    Integers,
+    Observation,
+    Pose,
+    Result,
+    Track,
+    join_tracks,
+    track_of_frame,
+)
 from liveau.units import SEEN_THRESHOLD
 
-FACE_COLUMNS = ("face", "confidence", "x", "y", "width", "height", "pitch", "yaw", "roll")
+# The columns of a track that tables and messages hold, each with its titles there.
+_TITLES = {
+    "frame": ("frame",),
+    "time": ("time",),
+    "track": ("face",),
+    "confidence": ("confidence",),
+    "box": Box._fields,
+    "pose": Pose._fields,
+    "gaze": ("gaze_pitch", "gaze_yaw"),
+}
+FACE_COLUMNS = tuple(title for titles in _TITLES.values() for title in titles)[2:]
 UNIT_SUFFIXES = ("", "_level", "_sd", "_seen")  # the rows of Estimate.values
 FRAME, TIME, FACE, CONFIDENCE = range(4)  # places in a row of numbers
-BOX, POSE = slice(4, 8), slice(8, 11)
+BOX, POSE, GAZE = slice(4, 8), slice(8, 11), slice(11, 13)
 _FIRST_UNIT = 2 + len(FACE_COLUMNS)
 _POINT_COLUMNS = ("x", "y", "z", "visible")
 
@@ -42,23 +69,33 @@ def decimals(column: str) -> int:
     return 6 if column == "time" else 3 if column == "confidence" or column.startswith("AU") else 1
 
 
+def table_rows(track: Track, values: Floats, units: tuple[str, ...]) -> Floats:
+    """The table's rounded numbers for a track and its (N, 4, units) values.
+
+    The row of a frame without a face is NaN from `face` on.
+    """
+    rows = np.column_stack(
+        [*(track[name] for name in _TITLES), values.reshape(len(track), len(UNIT_SUFFIXES) * len(units))]
+    )
+    rows[track["track"] == NO_FACE, FACE:] = np.nan
+    return rounded(rows, _plain_columns(units))
+
+
 def number_rows(results: list[Result], units: tuple[str, ...]) -> Floats:
-    """One rounded row per face per frame. A frame without a face has one row, NaN from `face` on."""
-    columns = table_columns(units)
-    rows = np.full((sum(len(result.faces) or 1 for result in results), len(columns.numbers)), np.nan)
-    place = 0
-    for result in results:
-        rows[place, :2] = result.frame, result.time
-        for row, face in enumerate(result.faces, place):
-            found = face.landmarks
-            rows[row, :_FIRST_UNIT] = result.frame, result.time, found.track, found.confidence, *found.box, *found.pose
-            rows[row, _FIRST_UNIT:] = face.values.ravel()
-        place += len(result.faces) or 1
-    return rounded(rows, columns)
+    """The table's rounded numbers for some results: one row per face per frame."""
+    track = join_tracks([track_of_frame(r.frame, r.time, [face.landmarks for face in r.faces]) for r in results])
+    nobody = [np.full((len(UNIT_SUFFIXES), len(units)), np.nan)]
+    values = [own for result in results for own in [face.values for face in result.faces] or nobody]
+    return table_rows(track, np.array(values), units)
+
+
+@cache
+def _plain_columns(units: tuple[str, ...]) -> Columns:
+    return table_columns(units)
 
 
 def rounded(rows: Floats, columns: Columns) -> Floats:
-    """So that every format holds the same numbers."""
+    """Round each column to its decimals, so that every format holds the same numbers."""
     scales = 10.0 ** np.array(list(columns.numbers.values()))
     return np.asarray((rows * scales).round() / scales + 0.0)  # adding zero clears the sign of -0.0
 
@@ -100,5 +137,7 @@ def faces_of(rows: Floats, units: tuple[str, ...]) -> list[Face]:
     for row, values, marks in zip(rows, values_of(rows, units), landmarks_of(rows), strict=True):
         if not np.isnan(row[FACE]):
             placed = Box(*row[BOX]), Pose(*row[POSE]), marks[:, :3].astype(np.float32), marks[:, 3] > 0
-            faces.append(Face(units, values, Observation(int(row[FACE]), row[CONFIDENCE], *placed, False)))
+            faces.append(
+                Face(units, values, Observation(int(row[FACE]), row[CONFIDENCE], *placed, False, Gaze(*row[GAZE])))
+            )
     return faces

@@ -4,7 +4,6 @@ import logging
 import math
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import islice
 from time import monotonic
 
@@ -14,10 +13,10 @@ from liveau.choices import LIVE_FACES, Method
 from liveau.engine.model import Model
 from liveau.errors import InputError, ModelError
 from liveau.files import DEMO_CLIP
-from liveau.pipeline.calibration import LEAST_VISIBLE
-from liveau.pipeline.live import LiveEstimator
+from liveau.pipeline.calibration import clear_rows
+from liveau.pipeline.estimation import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
-from liveau.records import Face, Image, Observation, Result
+from liveau.records import Face, Image, Result, Track, join_tracks, rows_by_face, track_of_frame
 from liveau.sources.files import read_raw_frames
 from liveau.vision.landmarker import find_task
 from liveau.vision.tracker import Tracker
@@ -32,8 +31,8 @@ class Analyzer:
     """Measures the frames of one video, in order. It follows faces and learns each one's neutral face as it goes.
 
     `model` is a model or its file, by default the pretrained one. `neutral` is a photo, a clip or a saved profile of
-    the person at rest. `landmarker` is "onnx", "mediapipe" or a .task file.
-    Use one Analyzer per video and per thread.
+    the person at rest. `landmarker` is "onnx", "mediapipe" or a .task file. `mirrored` says that the pictures are
+    mirror images, and swaps the sides of units back. Use one Analyzer per video and per thread.
     """
 
     def __init__(
@@ -44,14 +43,15 @@ class Analyzer:
         neutral: FilePath | None = None,
         max_faces: int = LIVE_FACES,
         landmarker: FilePath = "onnx",
+        mirrored: bool = False,
     ) -> None:
         task = find_task(landmarker)
-        self._settings = settings = Settings.load(model, method, neutral, max_faces, task)
+        self._settings = settings = Settings.load(model, method, neutral, max_faces, task, mirrored=mirrored)
         self.units = settings.model.units
         self._tracker, self._estimator = Tracker(max_faces, task=task), LiveEstimator(settings)
         self._frame, self._said_crowded = 0, False
         self._start: float | None = None
-        self._recent = deque[tuple[float, list[Observation]]](maxlen=_MOST_RECENT)
+        self._recent = deque[tuple[float, Track]](maxlen=_MOST_RECENT)
 
     def process(self, bgr: Image, time: float | None = None) -> Result:
         """`bgr` is (height, width, 3) bytes, as OpenCV gives them. `time` is in seconds, by default the clock's."""
@@ -66,7 +66,9 @@ class Analyzer:
             raise InputError(f"a frame's time must be a finite number of seconds, not {time}")
         result = Result(self._frame, time, self._estimator.estimate(self._tracker.update(bgr, time), time, bgr))
         self._frame += 1
-        self._remember(result)
+        self._remember(time)
+        for face in result.faces:
+            face.landmarks.descriptor = None
         if self._tracker.crowded and not self._said_crowded:
             self._said_crowded = True
             _log.warning("Faces beyond the limit of %d are left out: raise max faces.", self._settings.max_faces)
@@ -78,27 +80,42 @@ class Analyzer:
         for picture, _, time in islice(read_raw_frames(DEMO_CLIP), 3):
             estimator.estimate(tracker.update(picture, time), time, picture)
 
-    def set_neutral(self, faces: Iterable[Face] | None = None) -> list[int]:
-        """Take these faces from recent results, by default all of the last second, as their people at rest.
+    def set_neutral(self, faces: Iterable[Face] | None = None, *, track: int | None = None) -> list[int]:
+        """Take these faces from recent results as their people at rest, or only those with the number `track`.
 
-        Returns the tracks that have a new neutral face: not those that were too covered or turned away.
+        By default they are the last second of everyone in the latest result. Returns the numbers that have a new
+        neutral face: not of those who were too covered or turned away.
         """
+        model = self._settings.model
         try:
-            self._settings.model.check_takes_neutral()
+            model.check_takes_neutral()
         except ModelError as error:  # a button must not end the run
             _log.warning("%s", error)
             return []
-        recent = [face for _, frame in self._recent for face in frame]
-        chosen = recent if faces is None else [face.landmarks for face in faces]
-        clear = [face for face in chosen if face.visible.mean() >= LEAST_VISIBLE]
-        tracks = sorted({face.track for face in clear})
-        for track in tracks:
-            self._estimator.set_neutral(track, [face for face in clear if face.track == track])
-        return tracks
+        if faces is None:
+            rows = join_tracks([frame for _, frame in self._recent])
+            rows = rows[np.isin(rows["track"], self._estimator.rows["track"])]
+        else:
+            rows = track_of_frame(0, 0.0, [face.landmarks for face in faces])
+        rows = clear_rows(rows if track is None else rows[rows["track"] == track])
+        chosen = {number: model.given_neutral(rows[places]) for number, places in rows_by_face(rows).items()}
+        self._estimator.neutrals.chosen.update(chosen)
+        return list(chosen)
 
-    def _remember(self, result: Result) -> None:
-        """Copies, since the result's arrays are the caller's to change."""
-        recent, found = self._recent, (face.landmarks for face in result.faces)
-        while recent and (result.time < recent[-1][0] or result.time - recent[0][0] > AT_REST):
+    def clear_neutral(self, track: int | None = None) -> None:
+        """Undo `set_neutral`, for one face or for all."""
+        chosen = self._estimator.neutrals.chosen
+        for number in list(chosen) if track is None else [track]:
+            chosen.pop(number, None)
+
+    @property
+    def neutral_tracks(self) -> list[int]:
+        """The numbers of the faces for which `set_neutral` is in force."""
+        return sorted(self._estimator.neutrals.chosen)
+
+    def _remember(self, time: float) -> None:
+        """Keep the last second's rows. They are copies, since a result's arrays are the caller's to change."""
+        recent = self._recent
+        while recent and (time < recent[-1][0] or time - recent[0][0] > AT_REST):
             recent.popleft()
-        recent.append((result.time, [replace(f, points=f.points.copy(), visible=f.visible.copy()) for f in found]))
+        recent.append((time, self._estimator.rows))

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from liveau.engine.features import Evidence
 from liveau.engine.model import fuse
 from liveau.engine.model_file import load_model
 from liveau.files import DEMO_CLIP
+from liveau.pipeline.tracking import track_whole
 from liveau.sources.files import read_raw_frames
 from liveau.vision.tracker import Tracker
 
@@ -39,9 +41,7 @@ def compile_kernels() -> None:
 
 
 def _compile_up_to_the_evidence() -> None:
-    picture, _, time = next(read_raw_frames(DEMO_CLIP))
-    transform, (face,) = load_model().transform, Tracker(1).update(picture, time)
-    transform.given_neutral(face.points[None], face.visible[None])
+    load_model().given_neutral(track_whole(islice(read_raw_frames(DEMO_CLIP), 1), Tracker(1)))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 from liveau.engine.cor import CorParameters
 from liveau.engine.features import Evidence
 from liveau.engine.model import Model
-from liveau.engine.points import condition
+from liveau.engine.paper_features import condition
 from liveau.engine.tree import TreeParameters, posteriors
 from liveau.engine.tree.inference import encode_labels
 from liveau.records import Floats

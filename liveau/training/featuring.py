@@ -6,9 +6,18 @@ import numpy as np
 
 from liveau.engine.features import Evidence, FeatureTransform
 from liveau.engine.model import Inputs
-from liveau.engine.paper_features import Block, PaperTransform
-from liveau.engine.points import INNER_COUNT, Components, Coordinates, affine, condition, procrustes
-from liveau.engine.texture import Patterns, shown_patches
+from liveau.engine.paper_features import (
+    INNER_COUNT,
+    Block,
+    Components,
+    Coordinates,
+    PaperTransform,
+    Patterns,
+    affine,
+    condition,
+    procrustes,
+    shown_patches,
+)
 from liveau.errors import InputError
 from liveau.records import Flags, Floats, Floats32
 from liveau.training.choices import FeatureKind

@@ -1,11 +1,12 @@
 """liveau's own small network on the mesh network's features: what is covered, and who this is."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from liveau.files import MODELS
+from liveau.files import MODELS, sha256_of
 from liveau.records import Floats32
 from liveau.vision.anchors import read_anchors
 from liveau.vision.geometry import MeanFace
@@ -28,3 +29,9 @@ class Appearance:
         read_anchors(mesh, self._network.input)
         self._network.run()
         return self._network.outputs["covered"].copy(), self._network.outputs["descriptor"].copy()
+
+
+@cache
+def appearance_digest() -> str:
+    """Names the network behind `appearance` and `descriptor`. Stored values mean nothing beside another network's."""
+    return sha256_of(PRETRAINED_APPEARANCE)

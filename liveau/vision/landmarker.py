@@ -1,16 +1,25 @@
-"""Google's current Face Landmarker, as a second opinion on where a followed face's points are."""
+"""Landmarkers: a picture and a window on a face give an Observation.
+
+`MeshLandmarker` is liveau's own. `MediaPipeLandmarker` lets Google's current Face Landmarker place the points.
+"""
 
 import weakref
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 
+from liveau.alignment import align
 from liveau.errors import ModelError
+from liveau.files import MODELS
 from liveau.pictures import Picture
-from liveau.records import Floats32
+from liveau.records import NO_FACE, POINT_COUNT, Floats, Floats32, Observation
+from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
+from liveau.vision.geometry import find_pose
+from liveau.vision.mesh import Mesh, MeshFit
 from liveau.vision.window import Window
 
 TASK_URL = (
@@ -18,6 +27,58 @@ TASK_URL = (
 )
 TASK_SHA256 = "64184e229b263107bc2b804c6625db1341ff2bb731874b0bcc2fe6544e0bc9ff"
 _CROP_SIZE, _MARGIN = 320, 1.25  # its own crop, of 256 pixels, then lies inside ours at about the same scale
+PRETRAINED_ADAPTER = MODELS / "adapter.npz"
+_VIEW_WEIGHT = 3.0  # cm, so that the direction of view counts among the main modes
+
+LEAST_CONFIDENCE = 0.5
+_SMALLEST_WINDOW = 20.0  # pixels
+_OFF_CENTRE = 0.1  # the offset from its own window beyond which the mesh looks again
+COVERED = 0.5  # the chance from which a point is hidden
+
+
+class Landmarker(Protocol):
+    def observe(self, picture: Picture, window: Window, *, settled: bool) -> Observation | None:
+        """The face in this window, if there is one. Its `track` and `continuous` are for the tracker to fill.
+
+        A `settled` window is the one around this face in the frame before, and no detector's rough guess.
+        """
+
+
+class MeshLandmarker:
+    """The attention mesh places the points, and liveau's own network reads the rest from the mesh's features."""
+
+    def __init__(self, appearance: Path = PRETRAINED_APPEARANCE) -> None:
+        self._mesh, self._appearance = Mesh(), Appearance(appearance)
+
+    def observe(self, picture: Picture, window: Window, *, settled: bool) -> Observation | None:
+        fit = self._mesh.fit(picture, window)
+        # The mesh is accurate only in a window that it chose itself.
+        if fit.confidence >= LEAST_CONFIDENCE and (not settled or window.offset(fit.window) > _OFF_CENTRE):
+            fit = self._mesh.fit(picture, fit.window)
+        (height, width), (x, y, side, _) = picture.shape[:2], fit.window
+        if not (fit.confidence >= LEAST_CONFIDENCE and side >= _SMALLEST_WINDOW and 0 < x < width and 0 < y < height):
+            return None
+        covered, descriptor = self._appearance.read(self._mesh)
+        points, visible = self._points(picture, fit), covered < COVERED
+        pose = find_pose(self._appearance.mean_face, points, visible, width, height)
+        return Observation(
+            NO_FACE, fit.confidence, fit.box, pose, points, visible, False, descriptor=descriptor, covered=covered
+        )
+
+    def _points(self, picture: Picture, fit: MeshFit) -> Floats32:
+        return fit.points
+
+
+class MediaPipeLandmarker(MeshLandmarker):
+    """Google's Face Landmarker places the points. Visibility, appearance and gaze still come from the mesh."""
+
+    def __init__(self, task: Path, appearance: Path = PRETRAINED_APPEARANCE) -> None:
+        super().__init__(appearance)
+        self._theirs, self._adapter = FaceLandmarker(task), Adapter.load()
+
+    def _points(self, picture: Picture, fit: MeshFit) -> Floats32:
+        theirs = self._theirs.locate(picture, fit.window)
+        return fit.points if theirs is None else self._adapter.adapt(theirs)
 
 
 def find_task(choice: str | PathLike[str]) -> Path | None:
@@ -42,7 +103,7 @@ def find_task(choice: str | PathLike[str]) -> Path | None:
 
 
 class FaceLandmarker:
-    """Sees one crop at a time, so that no smoothing of its own delays a blink or crosses a cut."""
+    """Google's task. It sees one crop at a time, so that no smoothing of its own delays a blink or crosses a cut."""
 
     def __init__(self, task: Path) -> None:
         from mediapipe.tasks.python import BaseOptions, vision
@@ -66,3 +127,33 @@ class FaceLandmarker:
             return None
         shares, matrix = np.array([(p.x, p.y, p.z) for p in found.face_landmarks[0]]), window.to_picture(1)[:2]
         return np.column_stack([shares[:, :2] @ matrix[:, :2].T + matrix[:, 2], shares[:, 2] * window.side]).astype("f")
+
+
+class Adapter(NamedTuple):
+    """Moves the Face Landmarker's points to where the attention mesh, on which models are trained, would put them.
+
+    It is a linear regression from the main modes of a face's shape to each point's shift, in the face's own axes.
+    """
+
+    template: Floats  # (478, 3) cm
+    centre: Floats  # (inputs,)
+    modes: Floats  # (inputs, M)
+    shifts: Floats  # (M + 1, 478 * 3), the last row the mean
+
+    @classmethod
+    def load(cls, path: Path = PRETRAINED_ADAPTER) -> "Adapter":
+        with np.load(path) as stored:
+            return cls._make(stored[name].astype(float) for name in cls._fields)
+
+    def adapt(self, points: Floats32) -> Floats32:
+        inputs, to_picture = in_face_axes(points, self.template)
+        shift = np.append((inputs - self.centre) @ self.modes, 1) @ self.shifts
+        return np.asarray(points + shift.reshape(-1, 3) @ to_picture, np.float32)
+
+
+def in_face_axes(points: Floats32, template: Floats) -> tuple[Floats, Floats]:
+    """The aligned points followed by the direction of view, and the 3 x 3 map from those axes to the picture's."""
+    rotation, aligned = np.empty((3, 3)), np.empty_like(template)
+    align(points, np.arange(POINT_COUNT), np.ones(POINT_COUNT, bool), template, rotation, aligned)
+    scale = np.linalg.norm(points - points.mean(0)) / np.linalg.norm(aligned - aligned.mean(0))
+    return np.append(aligned, _VIEW_WEIGHT * rotation[:2, 2]), scale * rotation

@@ -60,16 +60,22 @@ class Mesh:
         self._network.run(_HEADS)
         merge_parts(coarse, self._parts, self._subsets, self._placements, self.crop_points)
         points = np.empty_like(self.crop_points)
-        left, top, right, bottom, angle = _to_picture(self.crop_points, window.to_picture(CROP_SIZE), points)
-        width, height = right - left, bottom - top
-        following = Window((left + right) / 2, (top + bottom) / 2, WINDOW_MARGIN * max(width, height), angle)
+        left, top, right, bottom = _to_picture(self.crop_points, window.to_picture(CROP_SIZE), points)
+        box = Box(left, top, right - left, bottom - top)
         confidence = 0.5 + 0.5 * math.tanh(maps["presence"].item(1, 1, 0) / 2)
-        return MeshFit(points, confidence, Box(left, top, width, height), following.snapped())
+        return MeshFit(points, confidence, box, window_around(box, points))
+
+
+def window_around(box: Box, points: Floats32) -> Window:
+    """The window in which to look for this face next: around its box, and turned with its eyes."""
+    (x, y, width, height), (first, second) = box, _OUTER_EYE_CORNERS
+    angle = math.atan2(points.item(second, 1) - points.item(first, 1), points.item(second, 0) - points.item(first, 0))
+    return Window(x + width / 2, y + height / 2, WINDOW_MARGIN * max(width, height), angle).snapped()
 
 
 @kernel
-def _to_picture(crop_points: Floats32, matrix: Floats, points: Floats32) -> tuple[float, float, float, float, float]:
-    """Fill `points`; return their left, top, right and bottom, and the slope of the eyes."""
+def _to_picture(crop_points: Floats32, matrix: Floats, points: Floats32) -> tuple[float, float, float, float]:
+    """Fill `points`; return their left, top, right and bottom."""
     step = math.hypot(matrix[0, 0], matrix[1, 0])
     left = top = math.inf
     right = bottom = -math.inf
@@ -78,5 +84,4 @@ def _to_picture(crop_points: Floats32, matrix: Floats, points: Floats32) -> tupl
         y = matrix[1, 0] * crop_points[i, 0] + matrix[1, 1] * crop_points[i, 1] + matrix[1, 2]
         points[i, 0], points[i, 1], points[i, 2] = x, y, step * crop_points[i, 2]
         left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
-    first, second = points[_OUTER_EYE_CORNERS[0]], points[_OUTER_EYE_CORNERS[1]]
-    return left, top, right, bottom, math.atan2(second[1] - first[1], second[0] - first[0])
+    return left, top, right, bottom

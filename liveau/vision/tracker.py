@@ -4,27 +4,20 @@ from pathlib import Path
 
 from liveau.landmarks import OUTLINES_BY_PART
 from liveau.pictures import Picture
-from liveau.records import Floats32, Observation
-from liveau.vision.adapter import Adapter
-from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
-from liveau.vision.geometry import find_pose
-from liveau.vision.identity import SAME_PERSON, Identities, Sighting, Track, remember
-from liveau.vision.landmarker import FaceLandmarker
-from liveau.vision.mesh import Mesh, MeshFit
-from liveau.vision.scene import Scene
-from liveau.vision.search import Search
+from liveau.records import Observation
+from liveau.vision.appearance import PRETRAINED_APPEARANCE
+from liveau.vision.identity import SAME_PERSON, Identities, Person, Sighting, remember
+from liveau.vision.landmarker import COVERED, Landmarker, MediaPipeLandmarker, MeshLandmarker
+from liveau.vision.search import Scene, Search
 from liveau.vision.window import SAME_FACE, Window
 
-_LEAST_CONFIDENCE, _SURE_OF_NEWCOMER = 0.5, 0.95
-_SMALLEST_WINDOW = 20.0  # pixels
-_OFF_CENTRE = 0.1  # the offset from its own window beyond which the mesh looks again
+_SURE_OF_NEWCOMER = 0.95
 _PART_OF_FACE = 0.6  # of a face's size
 # Patterns that fool the detectors look like faces covered all over, or at least in both eyes and the mouth.
 _MOST_COVERED_NEWCOMER, _PLAIN_TO_SEE = 0.65, 0.2
 _EYES_AND_MOUTH = [*OUTLINES_BY_PART["eyes"], OUTLINES_BY_PART["lips"][0]]
 _LOOK_FOR_LOST = 1.0  # seconds
-# A point is hidden once it is more likely covered than not, and returns only when it is clearly free.
-_BECOMES_COVERED, _STAYS_COVERED = 0.5, 0.3
+_STAYS_COVERED = 0.3  # a point that was covered returns only when it is clearly free
 
 
 class Tracker:
@@ -43,8 +36,8 @@ class Tracker:
         task: Path | None = None,
     ) -> None:
         self._max_faces = max_faces
-        self._mesh, self._appearance, self._search = Mesh(), Appearance(appearance), Search(thorough)
-        self._second = (FaceLandmarker(task), Adapter.load()) if task else None
+        self._landmarker: Landmarker = MediaPipeLandmarker(task, appearance) if task else MeshLandmarker(appearance)
+        self._search = Search(thorough)
         self.reset()
 
     def reset(self) -> None:
@@ -54,8 +47,8 @@ class Tracker:
         self.crowded = False
 
     @property
-    def followed(self) -> list[Track]:
-        """The last frame's tracks."""
+    def followed(self) -> list[Person]:
+        """The people in the last frame."""
         return self._identities.present
 
     def update(self, picture: Picture, time: float) -> list[Observation]:
@@ -66,48 +59,39 @@ class Tracker:
         sightings = self._follow(picture)
         self._add_newcomers(picture, time, sightings)
         self._identities.assign(sightings, time, scene.new_shot)
-        faces = []
-        for track, sighting in zip(self.followed, sightings, strict=True):
-            continuous = sighting.origin is track
-            sighting.uncovered = sighting.covered < _BECOMES_COVERED
-            if continuous and track.last.uncovered is not None:
-                sighting.uncovered &= track.last.uncovered | (sighting.covered < _STAYS_COVERED)
-            fit, visible = sighting.fit, sighting.uncovered.copy()
-            points = self._points(picture, fit)
-            pose = find_pose(self._appearance.mean_face, points, visible, *scene.size)
-            faces.append(Observation(track.number, fit.confidence, fit.box, pose, points, visible, continuous))
-            remember(track, sighting, time)
-        return sorted(faces, key=lambda face: face.track)
-
-    def _points(self, picture: Picture, fit: MeshFit) -> Floats32:
-        if not self._second:
-            return fit.points
-        landmarker, adapter = self._second
-        theirs = landmarker.locate(picture, fit.window)
-        return fit.points if theirs is None else adapter.adapt(theirs)
+        for person, sighting in zip(self.followed, sightings, strict=True):
+            face = sighting.face
+            face.track, face.continuous = person.number, sighting.origin is person
+            sighting.uncovered = sighting.covered < COVERED
+            if face.continuous and person.last.uncovered is not None:
+                sighting.uncovered &= person.last.uncovered | (sighting.covered < _STAYS_COVERED)
+                face.visible &= sighting.uncovered
+            remember(person, sighting, time)
+        return sorted((sighting.face for sighting in sightings), key=lambda face: face.track)
 
     def _follow(self, picture: Picture) -> list[Sighting]:
         sightings: list[Sighting] = []
-        for track in self.followed:
+        for person in self.followed:
+            last, cut = person.last, self._scene.cut
             # The same picture through the same window gives the same numbers.
-            window = track.last.window if self._scene.frozen else track.last.fit.window
-            if found := self._look(picture, window, None if self._scene.cut else track, settled=not self._scene.cut):
+            window, settled = (last.found_in, last.settled) if self._scene.frozen else (last.window, not cut)
+            if found := self._look(picture, window, None if cut else person, settled=settled):
                 sightings.append(found)
         if len(sightings) < 2:
             return sightings
-        # When one face passes behind another, both windows end on the front one. Its own track keeps it.
+        # When one face passes behind another, both windows end on the front one. The one whom it resembles keeps it.
         distinct: list[Sighting] = []
         for sighting in sorted(sightings, key=lambda s: -s.origin.likeness(s) if s.origin else 0):
-            if not _taken(sighting.fit.window, distinct):
+            if not _taken(sighting.window, distinct):
                 distinct.append(sighting)
         return distinct
 
     def _add_newcomers(self, picture: Picture, time: float, sightings: list[Sighting]) -> None:
         since = max(time - _LOOK_FOR_LOST, self._scene.shot_start)  # a place in one shot says nothing about the next
-        recent = (track for track in self._identities.tracks if since <= track.time <= time)
+        recent = (person for person in self._identities.people if since <= person.time <= time)
         origins = [sighting.origin for sighting in sightings]
-        just_lost = [track.last.fit.window for track in recent if track not in origins]
-        followed = [sighting.fit.window for sighting in sightings]
+        just_lost = [person.last.window for person in recent if person not in origins]
+        followed = [sighting.window for sighting in sightings]
         candidates = self._search.candidates(picture, time, self._scene, followed, just_lost[: self._max_faces])
         if len(candidates) > self._max_faces - len(sightings):  # the nearest faces get the free places
             candidates.sort(key=lambda window: -window.side)
@@ -115,44 +99,37 @@ class Tracker:
             if _taken(window, sightings):
                 continue
             found = self._look(picture, window, None, settled=False)
-            if found and _is_convincing(found) and not _taken(found.fit.window, sightings):
+            if found and _is_convincing(found) and not _taken(found.window, sightings):
                 sightings[:] = [known for known in sightings if not _is_explained_by(known, found)]
                 if len(sightings) == self._max_faces:
                     self.crowded = True
                     return
                 sightings.append(found)
 
-    def _look(self, picture: Picture, window: Window, origin: Track | None, *, settled: bool) -> Sighting | None:
-        """The mesh is accurate only in a window that it chose itself, so an unsettled one is looked through twice."""
-        fit = self._mesh.fit(picture, window)
-        if fit.confidence >= _LEAST_CONFIDENCE and (not settled or window.offset(fit.window) > _OFF_CENTRE):
-            window = fit.window
-            fit = self._mesh.fit(picture, window)
-        (width, height), (x, y, side, _) = self._scene.size, fit.window
-        if not (fit.confidence >= _LEAST_CONFIDENCE and side >= _SMALLEST_WINDOW and 0 < x < width and 0 < y < height):
-            return None
-        return Sighting(fit, window, *self._appearance.read(self._mesh), origin)
+    def _look(self, picture: Picture, window: Window, origin: Person | None, *, settled: bool) -> Sighting | None:
+        face = self._landmarker.observe(picture, window, settled=settled)
+        return None if face is None else Sighting(face, origin, window, settled)
 
 
 def _is_convincing(newcomer: Sighting) -> bool:
-    covered, sure = newcomer.covered, newcomer.fit.confidence >= _SURE_OF_NEWCOMER
+    covered, sure = newcomer.covered, newcomer.face.confidence >= _SURE_OF_NEWCOMER
     clearest = min(covered[part].mean() for part in _EYES_AND_MOUTH)
     return bool(sure and covered.mean() < _MOST_COVERED_NEWCOMER and clearest < _PLAIN_TO_SEE)
 
 
 def _is_explained_by(known: Sighting, newcomer: Sighting) -> bool:
     """After a jump cut in a fixed shot, the mesh can cling for some frames to the place that someone has left."""
-    track, doubtful = known.origin, known.fit.confidence < _SURE_OF_NEWCOMER
-    jumped = track is not None and doubtful and track.likeness(newcomer) >= max(SAME_PERSON, track.likeness(known))
-    return jumped or _is_part_of(known.fit.window, newcomer.fit)
+    person, doubtful = known.origin, known.face.confidence < _SURE_OF_NEWCOMER
+    jumped = person is not None and doubtful and person.likeness(newcomer) >= max(SAME_PERSON, person.likeness(known))
+    return jumped or _is_part_of(known.window, newcomer)
 
 
 def _taken(window: Window, sightings: list[Sighting]) -> bool:
-    return any(window.offset(s.fit.window) < SAME_FACE or _is_part_of(window, s.fit) for s in sightings)
+    return any(window.offset(s.window) < SAME_FACE or _is_part_of(window, s) for s in sightings)
 
 
-def _is_part_of(window: Window, face: MeshFit) -> bool:
+def _is_part_of(window: Window, whole: Sighting) -> bool:
     """Seen from close by, an eye or an ear can pass for a face."""
-    box = face.box
+    box = whole.face.box
     inside = 0 < window.x - box.x < box.width and 0 < window.y - box.y < box.height
-    return inside and window.side < _PART_OF_FACE * face.window.side
+    return inside and window.side < _PART_OF_FACE * whole.window.side

@@ -7,19 +7,17 @@ import pandas as pd
 import pytest
 
 import liveau
-from liveau.outputs.schema import number_rows
-from liveau.pipeline.neutrals import Neutrals
-from liveau.pipeline.recording import estimate_frames, learning
+from liveau.outputs.schema import table_rows
+from liveau.pipeline.estimation import Neutrals, estimate_blocks, estimate_track
 from liveau.pipeline.settings import Settings
-from liveau.pipeline.spool import Tracked, read_spool, write_spool
-from liveau.records import Frame
+from liveau.pipeline.tracking import in_blocks, read_track, track_whole, write_track
+from liveau.records import Frame, track_of_frame
 from liveau.sources import footage
 from liveau.sources.files import read_raw_frames
 from liveau.vision.detector import Detector
 from liveau.vision.mesh import Mesh
 from liveau.vision.tracker import Tracker
 from tests.batch.media import scaled, scene, write_photo, write_video
-from tools.one_piece import estimate_recording, track
 
 READERS = {
     ".csv": pd.read_csv,
@@ -45,6 +43,7 @@ def test_python_gives_what_the_command_writes(annotate, tmp_path, woman, suffix)
 def test_the_columns_are_the_contract(clip, units):
     table = liveau.annotate(clip(), landmarks=True)
     first = ["source", "frame", "time", "face", "confidence", "x", "y", "width", "height", "pitch", "yaw", "roll"]
+    first += ["gaze_pitch", "gaze_yaw"]
     first += [unit + suffix for suffix in ("", "_level", "_sd", "_seen") for unit in units]
     assert list(table.columns) == first + [f"{kind}_{i}" for kind in ("x", "y", "z", "visible") for i in range(478)]
     assert table.AU12[42] > table.AU12[0] + 1.5
@@ -96,7 +95,8 @@ def test_pieces_join_without_a_seam(tmp_path, woman, units, monkeypatch):
     path = write_video(tmp_path / "clip.mp4", woman[:150])
     whole = liveau.annotate(path)
     settings = Settings.load(None, "fused", None, 4)
-    in_one_go = number_rows(list(estimate_recording([*track(read_raw_frames(path), Tracker(4))], settings)), units)
+    track = track_whole(read_raw_frames(path), Tracker(4))
+    in_one_go = table_rows(track, estimate_track(track, settings), units)
     np.testing.assert_array_equal(whole.drop(columns="source").to_numpy(float), in_one_go)
     monkeypatch.setattr(footage, "PIECE_FRAMES", 30)
     assert len(footage.survey(footage.Footage(path)).pieces) > 2
@@ -169,7 +169,7 @@ def test_a_small_newcomer_in_a_wide_shot_is_found_within_a_sweep(woman):
     first = (woman[0], 300, 400)
     alone, joined = scene((1920, 1080), first), scene((1920, 1080), first, (scaled(woman[0], 0.25), 1800, 950))
     frames = (Frame(joined if number else alone, number, number / 10) for number in range(33))
-    assert len(list(track(frames, Tracker(4, thorough=True)))[-1].faces) == 2
+    assert list(track_whole(frames, Tracker(4, thorough=True))["track"][-2:]) == [0, 1]
 
 
 def test_the_thorough_search_costs_nothing_at_480p(woman, monkeypatch):
@@ -177,7 +177,7 @@ def test_the_thorough_search_costs_nothing_at_480p(woman, monkeypatch):
     monkeypatch.setattr(Detector, "_show", lambda *call: looks.append(call[2]) or show(*call))
     for thorough in False, True:
         frames = (Frame(scene((854, 480), (woman[number], 300, 100)), number, number / 10) for number in range(30))
-        list(track(frames, Tracker(4, thorough=thorough)))
+        track_whole(frames, Tracker(4, thorough=thorough))
     assert looks[: len(looks) // 2] == looks[len(looks) // 2 :]
 
 
@@ -187,10 +187,12 @@ def test_memory_does_not_grow_with_length(woman, tmp_path):
     def peak(count):
         tracemalloc.start()
         neutrals = Neutrals(settings.model.transform, None)
-        with (tmp_path / "spool").open("w+b") as spool:
-            write_spool(spool, learning((Tracked(n, n / 30, [face]) for n in range(count)), neutrals, settings))
-            spool.seek(0)
-            rows = sum(1 for _ in estimate_frames(read_spool(spool), neutrals.of, settings))
+        with (tmp_path / "spool").open("wb") as spool:
+            for block in in_blocks(track_of_frame(n, n / 30, [face]) for n in range(count)):
+                neutrals.learn(block)
+                write_track(spool, block)
+        estimated = estimate_blocks(read_track(tmp_path / "spool"), settings, {0: neutrals.of(0)})
+        rows = sum(len(values) for _, values in estimated)
         highest = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert rows == count

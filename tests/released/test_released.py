@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import liveau
-from liveau.engine.profile import load_profile
+from liveau.pipeline.calibration import load_profile
+from liveau.records import track_of_points
 from liveau.sources.files import read_frames
 from tests.conftest import run_liveau
 
@@ -39,8 +40,8 @@ def test_the_model_gives_its_values_against_a_neutral_face(stored):
 def test_the_profile_gives_its_values(stored):
     model = liveau.load_model(MODEL)
     views, neutral = (
-        model.transform.view(stored["points"], stored["visible"]),
-        model.given_neutral(*load_profile(PROFILE)),
+        model.transform.view(track_of_points(stored["points"], stored["visible"])),
+        model.given_neutral(load_profile(PROFILE)),
     )
     values = model.infer(model.transform.evidence(views, neutral), "fused")
     np.testing.assert_allclose(values, stored["given_profile"], atol=1e-3)

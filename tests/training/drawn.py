@@ -5,7 +5,7 @@ import numpy as np
 from scipy.io import savemat
 
 from liveau.engine.features import Evidence
-from liveau.engine.texture import REFERENCE_SHAPE
+from liveau.engine.paper_features import REFERENCE_SHAPE
 from liveau.training.data.rows import Rows
 from liveau.training.reporting import Reporter
 

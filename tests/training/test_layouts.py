@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from liveau import InputError
-from liveau.records import Box, Observation
-from liveau.training.data import tracks
-from liveau.training.data.loading import Landmarking, load_rows
+from liveau.records import DESCRIPTOR_SIZE, track_of_points
+from liveau.training.data import loading
+from liveau.training.data.loading import Landmarking, coded_person, load_rows
 from liveau.training.data.opening import open_dataset
 from tests.training import drawn
 
@@ -54,7 +54,7 @@ def test_disfa_videos_are_tracked_once_and_checked_against_the_labels(tmp_path, 
     assert first.points.shape == (6, 66, 2)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tracks, "read_piece", None)
+        patch.setattr(loading, "read_piece", None)
         np.testing.assert_array_equal(load(own=False).points, first.points)
     next((tmp_path / "cache").iterdir()).write_bytes(b"PK damaged")
     np.testing.assert_array_equal(load(own=False).points, first.points)
@@ -134,8 +134,11 @@ def test_photos_and_folders_of_frames_with_the_labels_on_the_largest_face(tmp_pa
 @pytest.mark.parametrize(("stay", "contested"), [(8, False), (9, True)])
 def test_someone_who_comes_back_is_weighed_whole_against_a_bystander(stay, contested):
     shown = {0: range(10), 1: range(20, 26), 2: range(stay)}
-    faces = [(frame, Observation(n, 1.0, Box(0, 0, 9, 9), None, None, None, True)) for n in shown for frame in shown[n]]
-    assert tracks.coded_person(faces, dict(enumerate(np.eye(2)[[0, 0, 1]]))) == ({0, 1}, contested)
+    frames, numbers = np.array([(frame, n) for n in shown for frame in shown[n]]).T
+    track = track_of_points(np.zeros((len(frames), 478, 3)), True)
+    track["frame"], track["track"], track["box"] = frames, numbers, (0, 0, 9, 9)
+    track["descriptor"] = np.eye(DESCRIPTOR_SIZE)[numbers // 2]
+    assert coded_person(track) == ({0, 1}, contested)
 
 
 def test_a_folder_of_something_else_is_refused(tmp_path, load):

@@ -7,8 +7,7 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial import Delaunay
 from sklearn.decomposition import PCA
 
-from liveau.engine.points import affine, condition, procrustes
-from liveau.engine.texture import REFERENCE_SHAPE, read_texture
+from liveau.engine.paper_features import REFERENCE_SHAPE, affine, condition, procrustes, read_texture
 from liveau.training.featuring import fit_paper_features
 from tests.training.drawn import MOVED, drawn_rows
 

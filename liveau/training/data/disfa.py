@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from liveau.engine.paper_features import AAM_SCHEME, DISFA_PLUS_SCHEME
-from liveau.engine.points import INNER_COUNT, MESH_66
+from liveau.engine.paper_features import AAM_SCHEME, DISFA_PLUS_SCHEME, INNER_COUNT, MESH_66
 from liveau.errors import InputError
 from liveau.records import Floats32
 from liveau.sources.files import VIDEO_SUFFIXES, is_photo

@@ -1,6 +1,9 @@
 """From a data set on disk to its rows: find the landmarks, check them against the labels, and join the two."""
 
+import hashlib
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,13 +16,29 @@ from liveau.batch.workers import ThisProcess, WorkerDiedError, Workers
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform
 from liveau.engine.paper_features import flat_points
-from liveau.engine.smoothing import smooth_both_ways
 from liveau.errors import InputError, OutputError
-from liveau.sources.footage import Footage
+from liveau.files import state_of, written_whole
+from liveau.pipeline.estimation import track_evidence
+from liveau.pipeline.tracking import Prominence, fresh_tracker, read_track, track_frames, write_track
+from liveau.records import (
+    NO_FACE,
+    Track,
+    frame_starts,
+    join_tracks,
+    likeness,
+    rows_by_face,
+    summed_descriptors,
+    track_dtype,
+    track_of_points,
+)
+from liveau.sources.footage import Footage, read_piece
+from liveau.sources.video import Piece
 from liveau.training.data.dataset import DataSet, Recording
 from liveau.training.data.rows import Rows
-from liveau.training.data.tracks import Track, cache_file, cached_track, track_into
 from liveau.training.reporting import Reporter
+from liveau.version import __version__
+from liveau.vision.appearance import appearance_digest
+from liveau.vision.identity import SAME_PERSON
 
 _NOTEWORTHY_SHARE = 0.02  # of a recording's coded frames, without a face
 _MOST_NAMED = 3
@@ -49,18 +68,21 @@ def load_rows(
     tracks = _own_tracks(dataset, textured) if landmarking.own else _tracks(dataset, landmarking, reporter, textured)
     parts, faceless, contested = [], [], []
     with reporter.stage("Reading landmarks", len(dataset.recordings)) as advance:
-        for recording, track in zip(dataset.recordings, tracks, strict=True):
-            labels = recording.coding.on_frames(track.times, recording.name, dataset.units, reporter.warn)
+        for recording, whole in zip(dataset.recordings, tracks, strict=True):
+            own_numbers, is_contested = ({0}, False) if landmarking.own else coded_person(whole)
+            times, track = whole["time"][frame_starts(whole)], whole[np.isin(whole["track"], list(own_numbers))]
+            labels = recording.coding.on_frames(times, recording.name, dataset.units, reporter.warn)
             coded = np.isfinite(labels).sum(1) > 0
-            kept = coded[track.frames]
+            kept = coded[track["frame"]]
             if (lost := coded.sum() - kept.sum()) > _NOTEWORTHY_SHARE * coded.sum():
                 faceless.append(f"{recording.name} ({lost} of {coded.sum()})")
-            contested += [recording.name] * bool(track.contested)
+            contested += [recording.name] * is_contested
             if kept.any():
                 people = np.full(len(kept), subjects.index(recording.subject))
-                textures = track.textures if textured else np.empty((len(kept), 0, 0), np.uint8)
-                arrays = people, labels[track.frames], *flat_points(track.points, track.visible), textures
-                parts.append(Rows(dataset.units, scheme, *arrays, _evidence(track, transform))[kept])
+                textures = track["texture"] if textured else np.empty((len(kept), 0, 0), np.uint8)
+                arrays = people, labels[track["frame"]], *flat_points(track["points"], track["visible"]), textures
+                evidence = track_evidence(transform, track) if transform else Evidence(*np.empty((3, len(track), 0)))
+                parts.append(Rows(dataset.units, scheme, *arrays, evidence)[kept])
             advance()
     if not parts:
         raise InputError(f"no frame of {dataset.path} has both a label and a face")
@@ -75,18 +97,21 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
 
 
-def _evidence(track: Track, transform: FeatureTransform | None) -> Evidence:
-    if transform is None:
-        return Evidence(*np.empty((3, len(track.frames), 0)))
-    evidence = np.empty((3, len(track.frames), transform.feature_count))
-    for number in np.unique(track.numbers):
-        own, neutral = track.numbers == number, transform.unknown_neutral()
-        views = transform.view(track.points[own], track.visible[own], track.textures[own])
-        neutral.add(views)
-        found = transform.evidence(views, neutral)
-        smooth_both_ways(found, track.times[track.frames[own]], track.continuous[own])
-        evidence[:, own] = found
-    return Evidence(*evidence)
+def coded_person(track: Track) -> tuple[set[int], bool]:
+    """The numbers of the person whom the labels describe, and whether someone else is nearly as prominent.
+
+    They are the most prominent face, and those that look like it and never appear beside it.
+    """
+    prominence, places = Prominence(), rows_by_face(track)
+    prominence.add(track)
+    looks = {number: summed_descriptors(track[own]) for number, own in places.items()}
+    own, taken = set[int](), set[int]()
+    for number in (ranked := prominence.ranked()):
+        frames = track["frame"][places[number]].tolist()
+        if taken.isdisjoint(frames) and likeness(looks[number], looks[ranked[0]]) >= SAME_PERSON:
+            own.add(number)
+            taken.update(frames)
+    return own, not prominence.stands_out(own)
 
 
 def _own_tracks(dataset: DataSet, textured: bool) -> Iterator[Track]:
@@ -98,22 +123,23 @@ def _own_tracks(dataset: DataSet, textured: bool) -> Iterator[Track]:
         if recording.own_points is None:
             raise InputError(f"{dataset.path} lacks the landmarks of {recording.name}: use --landmarks tracker")
         points = recording.own_points()
-        frames = np.flatnonzero(np.isfinite(points).all(axis=(1, 2)) & np.ptp(points, axis=1).all(1))
-        times, visible = np.arange(len(points)) / _OWN_RATE, np.ones((len(frames), points.shape[1]), bool)
-        following, no_textures = np.diff(frames, prepend=-2) == 1, np.empty((len(frames), 0, 0), np.uint8)
-        yield Track(times, frames, np.zeros_like(frames), following, points[frames], visible, no_textures)
+        found = np.isfinite(points).all(axis=(1, 2)) & np.ptp(points, axis=1).all(1)
+        track = track_of_points(points, np.ones(points.shape[:2], bool))
+        track["time"], track["track"] = track["frame"] / _OWN_RATE, np.where(found, 0, NO_FACE)
+        track["continuous"][1:] = found[:-1]
+        yield track
 
 
 def _tracks(dataset: DataSet, landmarking: Landmarking, reporter: Reporter, textured: bool) -> Iterator[Track]:
     """All tracking comes first, side by side. The tracks are then read one at a time, as they are large."""
     footage = [_footage_of(dataset, recording) for recording in dataset.recordings]
-    files = [cache_file(landmarking.cache, item) for item in footage]
-    pending = [pair for pair in zip(files, footage, strict=True) if not cached_track(pair[0], textured=textured)]
+    files = [_cache_file(landmarking.cache, item) for item in footage]
+    pending = [pair for pair in zip(files, footage, strict=True) if _cached_track(pair[0], textured) is None]
     with reporter.stage("Tracking faces", len(pending)) as advance:
 
         def steps(file: Path, footage: Footage) -> Steps[None]:
             try:
-                yield from one(partial(track_into, file, footage, textured=textured))
+                yield from one(partial(_track_into, file, footage, textured))
             except WorkerDiedError as error:
                 raise InputError(crashed(footage.path)) from error
             advance()
@@ -122,8 +148,30 @@ def _tracks(dataset: DataSet, landmarking: Landmarking, reporter: Reporter, text
     return (_read_back(file, textured) for file in files)
 
 
+def _cache_file(folder: Path, footage: Footage) -> Path:
+    """Where a recording's track is kept. The name changes when the recording or the tracker does."""
+    states = [state_of(footage.path / name) for name in footage.pictures] or [state_of(footage.path)]
+    facts = __version__, appearance_digest(), str(footage.path.resolve()), footage.pictures, footage.rate, states
+    return folder / f"{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]}.track"
+
+
+def _cached_track(file: Path, textured: bool) -> Track | None:
+    """The track in a file, or None if that is absent or damaged, or lacks textures that are needed."""
+    with suppress(OSError, ValueError):
+        blocks = list(read_track(file))
+        if blocks and blocks[0].dtype in (track_dtype(textured=True), track_dtype(textured=textured)):
+            return join_tracks(blocks)
+    return None
+
+
+def _track_into(file: Path, footage: Footage, textured: bool) -> None:
+    with written_whole(file) as partial, partial.open("wb") as opened:
+        for block in track_frames(read_piece(footage, Piece()), fresh_tracker(), textured=textured):
+            write_track(opened, block)
+
+
 def _read_back(file: Path, textured: bool) -> Track:
-    if (track := cached_track(file, textured=textured)) is None:
+    if (track := _cached_track(file, textured)) is None:
         raise OutputError(f"cannot read {file} again: choose another --cache")
     return track
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from liveau.engine.features import Evidence
-from liveau.engine.texture import Textures
-from liveau.records import Flags, Floats, Floats32, Integers
+from liveau.records import Flags, Floats, Floats32, Integers, Textures
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from liveau.engine.paper_features import AAM_SCHEME
-from liveau.engine.points import MESH_66
+from liveau.engine.paper_features import AAM_SCHEME, MESH_66
 from liveau.errors import InputError
 from liveau.records import Floats, Floats32
 from liveau.sources.files import is_photo

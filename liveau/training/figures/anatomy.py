@@ -1,16 +1,24 @@
 """Where a model's features lie on the face, and how each one moves it, for every kind of feature."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from liveau.engine.features import RegionTransform
 from liveau.engine.model import Model
-from liveau.engine.paper_features import Block, PaperTransform
-from liveau.engine.points import MESH_66, Components, Coordinates
+from liveau.engine.paper_features import (
+    GRID,
+    MESH_66,
+    PATCH_SIDE,
+    REFERENCE_SHAPE,
+    Block,
+    Components,
+    Coordinates,
+    PaperTransform,
+)
 from liveau.engine.shape import ShapeModel
-from liveau.engine.texture import GRID, PATCH_SIDE, REFERENCE_SHAPE
 from liveau.landmarks import OUTLINES, OUTLINES_BY_PART
 from liveau.records import POINT_COUNT, Floats, Integers
 
@@ -112,7 +120,7 @@ def _learned_groups(model: Model) -> list[_Group]:
         np.linalg.inv(model.cor.feature_precision),
     )
     groups, start = [], 0
-    for shape, _ in model.transform.regions:
+    for shape, _ in cast(RegionTransform, model.transform).regions:
         own = slice(start, start := start + len(shape.evidence))
         groups.append(_learned_group(shape, mean[own], covariance[own, own]))
     return groups

@@ -10,11 +10,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from liveau.engine.archive import LANDMARK_SCHEME
+from liveau.engine.features import RegionTransform
 from liveau.engine.model import Model
 from liveau.engine.model_file import PRETRAINED
-from liveau.engine.paper_features import PaperTransform
-from liveau.engine.points import Components, Coordinates
-from liveau.engine.texture import Patterns
+from liveau.engine.paper_features import Components, Coordinates, PaperTransform, Patterns
 from liveau.files import sha256_of
 from liveau.training.figures.facts import prior, strongest_first
 from liveau.training.tree import roots_of, unconnected_labels
@@ -53,7 +52,7 @@ def _contents(model: Model) -> Iterator[tuple[str, str]]:
     yield "Landmarks", transform.scheme + ("" if transform.scheme == LANDMARK_SCHEME else ", so it cannot read video")
     if isinstance(transform, PaperTransform):
         yield "Features", ", ".join(f"{block.feature_count} {_KINDS[type(block)]}" for block in transform.blocks)
-    else:
+    elif isinstance(transform, RegionTransform):
         yield "Features", f"{transform.feature_count} learned, from {_counted(len(transform.regions), 'facial region')}"
     yield "Levels", f"0 to {model.cor.thresholds.shape[1]}"
     yield "COR", f"{_counted(len(weights), 'feature')}, {_counted(len(model.cor.edges), 'pair term')}"

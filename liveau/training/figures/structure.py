@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import rel_entr
 
 from liveau.engine.model import Model
-from liveau.engine.texture import REFERENCE_SHAPE
+from liveau.engine.paper_features import REFERENCE_SHAPE
 from liveau.engine.tree.parameters import ROOT, TreeParameters
 from liveau.records import Flags, Floats, Integers
 from liveau.training.figures.anatomy import Anatomy
