@@ -75,7 +75,9 @@ def check_profile_target(path: Path) -> None:
 
 def save_profile(rows: Track, path: Path, landmarker: str = "onnx") -> None:
     header = {"landmarker": landmarker, "appearance_network": appearance_digest()}
-    write_archive(path, _KIND, _VERSION, header, {name: rows[name] for name in rows.dtype.names or ()})
+    write_archive(
+        path, _KIND, _VERSION, header, {name: rows[name] for name in rows.dtype.names or () if rows[name].size}
+    )
 
 
 def load_profile(path: Path, landmarker: str = "onnx") -> Track:

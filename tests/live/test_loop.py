@@ -87,7 +87,7 @@ def test_a_file_plays_to_its_end_into_every_sink(clip, tmp_path, analyzer):
     assert list(table.columns) == list(batch.columns)
     assert table.frame.tolist() == [result.frame for result in results]
     (published,) = results[-1].message["faces"]
-    assert table.iloc[-1][list(published)].to_dict() == published
+    assert table.iloc[-1][list(published)].replace({np.nan: None}).to_dict() == published
     assert list(published) == list(table.columns[3:])
 
 
