@@ -1,6 +1,7 @@
-"""The one way in which liveau compiles a function."""
+"""The one way in which liveau compiles a function: with Numba, kept on disk for the next run."""
 
 import hashlib
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -8,14 +9,72 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_LIBERTIES = {"reassoc", "contract"}
+_REORDERED = {"reassoc", "contract"}  # LLVM's fast-math flags, without those that assume NaN and infinity away
 _KERNEL_SOURCES = "*.py", "compiled/*.py", "engine/**/*.py", "vision/*.py", "training/cor/*.py", "training/tree/*.py"
+
+
+def kernel(function: Function) -> Function:
+    """Compile with Numba, cached on disk.
+
+    Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning: they mark missing evidence.
+    """
+    return _compiled(function, _REORDERED)
+
+
+def exact_kernel(function: Function) -> Function:
+    """Compile like `kernel`, but evaluate in the written order, for formulas arranged against cancellation."""
+    return _compiled(function, set())
+
+
+def inner_kernel(function: Function) -> Function:
+    """Like `kernel`, for one that only kernels call. It compiles sooner."""
+    return cast(Function, register_jitable(error_model="numpy", fastmath=_REORDERED)(function))
+
+
+def cache_index(compiled: Any) -> Path | None:
+    """A file that exists once this release's kernel is on disk. None if it cannot be kept."""
+    if not (folder := compiled.stats.cache_path):
+        return None
+    return next(iter(_cached_files(compiled, "nbi")), Path(folder, "not compiled yet"))
+
+
+def _compiled(function: Function, fastmath: set[str]) -> Function:
+    # Numba notices a change in a kernel's own file only, though its code holds other files' kernels and constants.
+    function.__qualname__ += f"_{_release()}"
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    try:
+        compiled = numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # a read-only install without a home folder has nowhere to keep it
+        return cast(Function, numba.njit(**options)(function))
+    load_or_compile = compiled.compile
+
+    def compile_despite_the_cache(signature: Any) -> Any:
+        try:
+            return load_or_compile(signature)
+        except numba.NumbaError:
+            raise
+        except Exception as error:  # a damaged pickle can raise anything
+            for path in _cached_files(compiled, "nb?"):
+                with suppress(OSError):
+                    path.unlink()
+            if isinstance(error, OSError):
+                _warn_once(f"Compiled code cannot be kept for the next run ({error.strerror}). See NUMBA_CACHE_DIR.")
+            else:
+                _warn_once("Compiled code on disk was damaged, and is being compiled again.")
+        return load_or_compile(signature)  # after a failure to save, it is in memory already
+
+    compiled.compile = compile_despite_the_cache
+    return cast(Function, compiled)
+
+
+def _cached_files(compiled: Any, suffix: str) -> list[Path]:
+    function = compiled.py_func
+    module = Path(function.__code__.co_filename).stem
+    return list(Path(compiled.stats.cache_path).glob(f"{module}.{function.__qualname__}-*.{suffix}"))
 
 
 @cache
@@ -25,53 +84,6 @@ def _release() -> str:
     return hashlib.sha256(b"".join([numba.__version__.encode(), *map(Path.read_bytes, sources)])).hexdigest()[:8]
 
 
-class _ReleaseFiles(CompileResultCacheImpl):  # type: ignore[misc]
-    """Numba notices a change in a kernel's own file only, though its code holds other files' kernels and constants."""
-
-    def get_filename_base(self, fullname: str, abiflags: str) -> str:
-        return f"{super().get_filename_base(fullname, abiflags)}.{_release()}"
-
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own first imports all of its compiler and SciPy's LAPACK, a third of the time to a first result.
-
-    Machine code from disk needs only Numba's memory manager.
-    """
-
-    _impl_class = _ReleaseFiles
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
-def kernel(function: Function) -> Function:
-    """Compile with Numba, cached on disk.
-
-    Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning: they mark missing evidence.
-    """
-    return _compiled(function, _LIBERTIES)
-
-
-def exact_kernel(function: Function) -> Function:
-    """Compile like `kernel`, but evaluate in the written order, for formulas arranged against cancellation."""
-    return _compiled(function, set())
-
-
-def inner_kernel(function: Function) -> Function:
-    """Like `kernel`, for one that only kernels call and that makes no array. It compiles sooner."""
-    return cast(Function, register_jitable(error_model="numpy", fastmath=_LIBERTIES, _nrt=False)(function))
-
-
-def _compiled(function: Function, liberties: set[str]) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=liberties, no_cfunc_wrapper=True)(function)
-    with suppress(RuntimeError):  # a read-only install without a home folder has nowhere to keep it
-        compiled._cache = _QuickCache(function)
-    return cast(Function, compiled)
-
-
-def cache_index(compiled: Callable[..., object]) -> Path | None:
-    """The file that exists once this release's kernel is on disk. None if it cannot be kept."""
-    kept = cast(Any, compiled)._cache
-    return Path(kept.cache_path, f"{kept._impl.filename_base}.nbi") if kept.cache_path else None
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("liveau").warning(message)
