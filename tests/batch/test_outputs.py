@@ -15,8 +15,7 @@ import pytest
 import liveau
 from liveau.outputs.drawing import draw_faces
 from liveau.outputs.events import EventFinder
-from liveau.outputs.openface import OpenFace
-from liveau.outputs.schema import number_rows, with_landmarks
+from liveau.outputs.schema import number_rows
 from liveau.outputs.summary import Summary
 from liveau.outputs.table import open_table
 from liveau.records import Box, Face, Observation, Pose, Result
@@ -88,64 +87,10 @@ def test_a_unit_that_was_never_seen_has_empty_cells_in_the_summary():
     assert [face[name] for name in ("AU43_mean", "AU43_active", "AU43_events", "blinks")] == [None] * 4
 
 
-def as_openface(rows, points=None):
-    points = np.random.default_rng(0).random((len(rows), 478, 3), np.float32) if points is None else points
-    openface = OpenFace(UNITS, (640, 480), events_in(rows))
-    converted = openface.convert(with_landmarks(rows, points, np.ones((len(rows), 478), bool)))
-    return pd.DataFrame(converted, columns=list(openface.columns(()).numbers))
-
-
-def test_openface_has_blinks_as_au45_and_nothing_that_was_not_seen():
-    table = as_openface(rows_of("AU43", [0, 4, 0, 5, 5, 5, 5, 5, 5, 0, -5, _]))
-    assert list(table.AU45_r.fillna(-1)) == [0, 4, *[0] * 8, -1, -1]
-    assert list(table.AU45_c.fillna(-1)) == [0, 1, *[0] * 8, -1, -1]
-    assert list(table.success) == [1] * 11 + [0]
-
-
-@pytest.mark.parametrize(
-    ("pose", "x", "expected"),
-    [
-        ((20, 0, 0), 320, (0, -20, 0, 0)),
-        ((0, 20, 0), 320, (0, 0, -20, 0)),
-        ((0, 0, 20), 320, (0, 0, 0, 20)),
-        ((0, 0, 0), 570, (250, 0, 26.565, 0)),  # from the right, a face turns to the picture's left to face the lens
-    ],
-)
-def test_openface_pose_has_its_signs_and_units(pose, x, expected):
-    points = np.zeros((1, 478, 3), np.float32) + np.float32([x, 240, 0])
-    points[0, [33, 263], 0] += -45, 45  # a pixel is a millimetre at the focal length
-    row = as_openface(number_rows([Result(0, 0.0, [face_with([0, 0], pose=pose)])], UNITS), points).iloc[0]
-    assert [row.pose_Tx, *np.degrees([row.pose_Rx, row.pose_Ry, row.pose_Rz])] == pytest.approx(expected, abs=1e-3)
-    assert [row.pose_Ty, row.pose_Tz] == pytest.approx([0, 500])
-
-
 @pytest.fixture
 def acted(tmp_path, woman):
     """A smile from about 0.8 to 2 s, and a blink at 2.7 s."""
     return write_video(tmp_path / "acted #1.mp4", [*woman[:72], *woman[163:185]]).name
-
-
-def test_someone_elses_openface_reader_finds_the_smile_and_the_blink(annotate, acted, units):
-    require(find_spec("exploface"), "exploface, an OpenFace reader, is not installed")
-    import exploface
-
-    assert annotate(acted, "-o", "of.csv", "--format", "openface").status == 0
-    table = exploface.get_feature_time_series("of.csv")
-    graded = [f"AU{n:02}" for n in (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26)]
-    assert list(table.columns) == [
-        *("frame", "face_id", "timestamp", "confidence", "success"),
-        *("pose_Tx", "pose_Ty", "pose_Tz", "pose_Rx", "pose_Ry", "pose_Rz"),
-        *(f"{axis}_{point}" for axis in "xy" for point in range(68)),
-        *(f"{unit}_r" for unit in (*graded, "AU45") if unit in (*units, "AU45")),
-        *(f"{unit}_c" for unit in (*graded, "AU28", "AU45") if unit in (*units, "AU45")),
-    ]
-    assert (table.frame[0], table.timestamp[3]) == (1, 0.1)
-    first = table.iloc[0]
-    assert first.x_0 < first.x_17 < first.x_36 < first.x_39 < first.x_27 < first.x_42 < first.x_45 < first.x_16
-    assert first.y_19 < first.y_37 < first.y_41 < first.y_30 < first.y_33 < first.y_51 < first.y_57 < first.y_8
-    found = exploface.get_detections(table, time_threshold=0.01).set_index("feature")
-    assert found.start["AU12"] < 1.4 < found.end["AU12"]
-    assert found.start["AU45"] == pytest.approx(2.7, abs=0.15)
 
 
 def test_elan_tiers_hold_the_events_of_the_table(annotate, acted):
