@@ -85,7 +85,7 @@ def measure(job: Job, planned: Plan) -> Steps[Measured]:
         next(piece.size for piece in tracked if piece.frames),
         frozenset(number for number, neutral in neutrals.items() if neutral.given),
         fault and f"{fault}; {frames} frames could be read",
-        [*job.warnings, *_warnings(job, tracked)],
+        [*job.warnings, *planned.survey.warnings, *_warnings(job, tracked)],
     )
 
 

@@ -1,5 +1,6 @@
 """Decoded frames as upright pictures with square pixels."""
 
+import struct
 from functools import lru_cache, partial
 
 import cv2  # before av, or a user's own OpenCV windows hang
@@ -7,12 +8,17 @@ import cv2  # before av, or a user's own OpenCV windows hang
 # isort: split
 import av
 import numpy as np
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from liveau.pictures import Picture, Planes, stretching
 from liveau.records import Floats, Image
 
-_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+Shape = tuple[int, int]  # height, width
+Matrix = tuple[int, int, int, int]
+
+_AS_STORED: Matrix = 1, 0, 0, 1
+_NEARLY_SQUARE = 0.02  # a turn within about a degree of a quarter is that quarter
 _LARGE_BLOCK = 30 << 20  # bytes; beyond 32 MB it would not count
 _PLANAR = {f"yuv{kind}{sampling}p" for kind in ("", "j") for sampling in (420, 422, 444)}
 # Red's and blue's shares in luma, by FFmpeg's AVColorSpace: BT.709, unspecified, and the two names of BT.601.
@@ -34,33 +40,52 @@ class Converter:
     def image(self, frame: av.VideoFrame) -> Image:
         # FFmpeg takes longer from 4:2:0 straight to BGR.
         padded = self._reformatter.reformat(frame, width=self.width_of(frame), format="bgra", threads=self._threads)
-        image, turns = cv2.cvtColor(padded.to_ndarray(), cv2.COLOR_BGRA2BGR), _quarter_turns(frame)
-        return np.asarray(cv2.rotate(image, _TURNS[turns]) if turns else image, np.uint8)
+        image = cv2.cvtColor(padded.to_ndarray(), cv2.COLOR_BGRA2BGR)
+        if (display := _display_matrix(frame)) != _AS_STORED:
+            (height, width), to_stored = _upright(display, (image.shape[0], image.shape[1]))
+            image = cv2.warpAffine(image, to_stored[:2], (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        return np.asarray(image, np.uint8)
 
     def picture(self, frame: av.VideoFrame) -> Picture:
         """The usual kinds of frame stay as they are."""
         if frame.format.name not in _PLANAR or frame.colorspace not in _LUMA_SHARES:
             return self.image(frame)
         planes = [np.asarray(plane).reshape(plane.height, plane.line_size)[:, : plane.width] for plane in frame.planes]
-        turns, shape = _quarter_turns(frame), (frame.height, self.width_of(frame))
-        placements = _placements(shape, planes[0].shape, planes[1].shape, turns)
+        square = frame.height, self.width_of(frame)
+        shape, placements = _placements(_display_matrix(frame), square, planes[0].shape, planes[1].shape)
         colours = _colours(frame.colorspace, frame.color_range == ColorRange.JPEG or "j" in frame.format.name)
-        return Planes(planes, placements, colours, shape[::-1] if turns % 2 else shape, partial(self.image, frame))
+        return Planes(planes, placements, colours, shape, partial(self.image, frame))
 
 
-def _quarter_turns(frame: av.VideoFrame) -> int:
-    """Anticlockwise, to make it upright."""
-    return round(frame.rotation / 90) % 4
+def _display_matrix(frame: av.VideoFrame) -> Matrix:
+    """How a player must turn and flip the frame: a, b, c and d in x' = a x + c y and y' = b x + d y."""
+    # `frame.side_data` would tie the frame into a cycle, and leave its memory to the garbage collector.
+    stored = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    a, b, c, d = struct.unpack_from("2i4x2i", bytes(stored)) if stored else _AS_STORED
+    return (a, b, c, d) if a * d != b * c and (b or c or min(a, d) < 0) else _AS_STORED
+
+
+def _upright(display: Matrix, shape: Shape) -> tuple[Shape, Floats]:
+    """The upright picture's shape, and the 3 x 3 map from its pixels to those of the stored one.
+
+    As in FFmpeg, only a quarter turn swaps the sides. Scaling is left out: it is in the pixels' aspect ratio.
+    """
+    turn = np.reshape(display, (2, 2)).T.astype(float)
+    turn /= np.linalg.norm(turn, axis=1, keepdims=True)
+    if np.abs(turn - turn.round()).max() < _NEARLY_SQUARE:
+        turn = turn.round()
+    shown, to_stored = shape if turn[0, 0] else (shape[1], shape[0]), np.eye(3)
+    to_stored[:2, :2] = np.linalg.inv(turn)
+    to_stored[:2, 2] = (np.array(shape[::-1]) - 1 - to_stored[:2, :2] @ (np.array(shown[::-1]) - 1)) / 2
+    return shown, to_stored
 
 
 @lru_cache(maxsize=16)
-def _placements(shape: tuple[int, int], luma: tuple[int, int], chroma: tuple[int, int], turns: int) -> Floats:
-    height, width = shape
-    placements = np.array([stretching(columns / width, rows / height)[:2] for rows, columns in (luma, chroma, chroma)])
-    for _ in range(turns):
-        placements = placements @ [[0, -1, width - 1], [1, 0, 0], [0, 0, 1]]
-        height, width = width, height
-    return placements
+def _placements(display: Matrix, square: Shape, luma: Shape, chroma: Shape) -> tuple[Shape, Floats]:
+    """The upright shape, and for each plane the 2 x 3 map from upright pixels to its own."""
+    (height, width), (shape, to_stored) = square, _upright(display, square)
+    stretches = [stretching(columns / width, rows / height)[:2] for rows, columns in (luma, chroma, chroma)]
+    return shape, np.array(stretches) @ to_stored
 
 
 @lru_cache

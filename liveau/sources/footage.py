@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,7 @@ import numpy as np
 from liveau.errors import InputError
 from liveau.pictures import RawFrame
 from liveau.records import Floats
-from liveau.sources.files import check_file, is_photo
-from liveau.sources.photos import read_photo
+from liveau.sources.files import check_file, is_photo, read_photo, unread_pictures
 from liveau.sources.video import Entry, Piece, VideoFile
 
 PIECE_FRAMES = 1000  # fewer towards the end, so that workers finish together; a piece begins at a keyframe
@@ -42,15 +41,19 @@ class Survey(NamedTuple):
     frames: int  # expected in all pieces
     rate: float  # frames a second, nominal
     clock: float = 0.0  # the container's time of the first frame, to which the sound is tied
+    offset: float = 0.0  # seconds for which a player runs before the first frame, as when the sound begins earlier
+    warnings: tuple[str, ...] = ()  # about parts of the input that are not measured
 
 
 def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) -> Survey:
     """Cut the frames between two times into pieces. The cuts depend on the recording alone."""
     if footage.is_photo:
-        return Survey([Piece()], 1, 0.0)
+        return Survey([Piece()], 1, 0.0, warnings=unread_pictures(footage.path))
     if footage.pictures:
         times = (np.arange(len(footage.pictures)) / footage.rate).round(6)
-        return Survey(*_cut(times, dict.fromkeys(range(len(times))), start, end), footage.rate)
+        unread = (f"{name}: {text}" for name in footage.pictures for text in unread_pictures(footage.path / name))
+        pieces = _cut(times, dict.fromkeys(range(len(times))), start, end)
+        return Survey(*pieces, footage.rate, warnings=tuple(islice(unread, 1)))
     check_file(footage.path)
     with VideoFile(footage.path, threads=1) as video:
         next(video.read(Piece()))
@@ -58,13 +61,13 @@ def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) ->
     with VideoFile(footage.path, threads=1) as video:
         stamps, keyframes = video.stamps()
     stored = np.array(stamps, float)  # NaN where a frame has no stamp
+    first = stored[0] if video.stamps_lag else origin or 0  # frames stored before the first that decodes have no number
+    clock = float(np.nan_to_num(first)) * video.time_base
+    about = rate, clock, round(max(clock - video.clock_start, 0.0), 6), video.warnings
     order = np.argsort(stored, kind="stable")
     if origin is None or np.isnan(stored).any() or np.abs(order - np.arange(len(order))).max() > _MOST_REORDERED:
         expected = int(min(end * rate, len(stamps)) - max(start * rate, 0))
-        clock = (origin or 0) * video.time_base
-        return Survey([Piece(start, end, start - LEAD_FRAMES / rate)], max(expected, 1), rate, clock)
-    # Frames stored before the first that can be decoded have no number.
-    first = stored[0] if video.stamps_lag else origin
+        return Survey([Piece(start, end, start - LEAD_FRAMES / rate)], max(expected, 1), *about)
     shown = stored[order][stored[order] >= first]
     early = round(_SEEK_EARLY / video.time_base)
     entries: dict[int, Entry | None] = {
@@ -72,7 +75,8 @@ def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) ->
         for stamp in map(int, stored[keyframes])
     }
     times = ((shown - first) * video.time_base).round(6)
-    return Survey(*_cut(times, entries, start, end), rate, float(first) * video.time_base)
+    pieces, count = _cut(times, entries, start, end)
+    return Survey(pieces, count, *about)
 
 
 def _cut(times: Floats, entries: dict[int, Entry | None], start: float, end: float) -> tuple[list[Piece], int]:
@@ -90,7 +94,7 @@ def _cut(times: Floats, entries: dict[int, Entry | None], start: float, end: flo
     for (cut, frame), (low, high) in zip(ways_in.items(), pairwise(bounds), strict=True):
         entry = entries[frame] if frame else None
         lead = float(times[cut - LEAD_FRAMES]) if cut >= LEAD_FRAMES else -math.inf
-        pieces.append(Piece(low, high, lead, entry and entry._replace(number=cut)))
+        pieces.append(Piece(low, high, lead, entry and entry._replace(number=cut), high == end))
     return pieces, max(last - first, 1)
 
 
