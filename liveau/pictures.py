@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from liveau.errors import InputError
 from liveau.records import Floats, Frame, Image
 
 
@@ -23,6 +24,17 @@ Picture = Image | Planes
 
 def as_image(picture: Picture) -> Image:
     return picture.whole() if isinstance(picture, Planes) else picture
+
+
+def as_bgr(array: object, name: str) -> Image:
+    """A caller's BGR or grey picture as BGR. Raises InputError for anything else, calling it `name`."""
+    if isinstance(array, np.ndarray) and array.dtype == np.uint8 and array.size and array.ndim > 1:
+        if array.shape[2:] == (3,):
+            return array
+        if array.shape[2:] in ((), (1,)):
+            return np.dstack([array] * 3)
+    given = f"{array.dtype} of shape {array.shape}" if isinstance(array, np.ndarray) else type(array).__name__
+    raise InputError(f"{name} must be a uint8 array of shape (height, width, 3) in BGR order, or grey, not {given}")
 
 
 def stretching(across: float, down: float) -> Floats:

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from liveau.units import SEEN_THRESHOLD, Unit
+
 Image = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 Floats32 = NDArray[np.float32]
@@ -25,6 +27,7 @@ APPEARANCE_SIZE = 16
 DESCRIPTOR_SIZE = 48
 TEXTURE_SHAPE = 36, 59
 NO_FACE = -1  # the `track` of the one row that stands for a frame without a face
+_MOST_IN_REPR = 4
 
 
 class Frame(NamedTuple):
@@ -51,6 +54,13 @@ class Pose(NamedTuple):
     yaw: float
     roll: float
 
+    def rotation(self) -> Floats:
+        """The 3 x 3 matrix that turns a frontal head into this one, with x to the right, y down and z away."""
+        angles = np.radians([-self.pitch, -self.yaw, self.roll])
+        (cx, cy, cz), (sx, sy, sz) = np.cos(angles), np.sin(angles)
+        nod, turn = np.array([[1, 0, 0], [0, cx, -sx], [0, sx, cx]]), np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
+        return np.asarray(np.array([[cz, -sz, 0], [sz, cz, 0], [0, 0, 1]]) @ turn @ nod)
+
 
 class Gaze(NamedTuple):
     """Degrees, with the signs of Pose. Zero looks at the camera. NaN while the eyes are shut or hidden."""
@@ -59,7 +69,7 @@ class Gaze(NamedTuple):
     yaw: float = math.nan
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class Observation:
     """One face in one frame, as the vision stage found it."""
 
@@ -76,8 +86,12 @@ class Observation:
     texture: Textures | None = None  # only for a model that reads it
     covered: Floats32 | None = None  # (478,) the chance that something covers each point; a track does not keep it
 
+    def __repr__(self) -> str:
+        box, pose = (" ".join(f"{value:.0f}" for value in values) for values in (self.box, self.pose))
+        return f"<Observation of face {self.track}: box {box}, pose {pose}, {self.visible.mean():.0%} visible>"
 
-@dataclass(slots=True)
+
+@dataclass(slots=True, repr=False)
 class Estimate:
     """The engine's answer for one face."""
 
@@ -104,15 +118,41 @@ class Estimate:
         """How much of each unit's evidence is visible, 0 to 1."""
         return self._named(3)
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain Python values, under the names of the properties."""
+        return {"intensities": self.intensities, "levels": self.levels, "sd": self.sd, "seen": self.seen}
+
+    def __repr__(self) -> str:
+        return f"<Estimate: {self._strongest()}>"
+
+    def _strongest(self) -> str:
+        """The few strongest units that are active and seen, in words."""
+        intensities, _, _, seen = self.values
+        shown = [at for at in np.argsort(-intensities) if intensities[at] >= 1 and seen[at] >= SEEN_THRESHOLD]
+        words = [f"{self.units[at]} {intensities[at]:.1f}" for at in shown if not Unit.parse(self.units[at]).side]
+        return ", ".join(words[:_MOST_IN_REPR] + ["..."] * (len(words) > _MOST_IN_REPR)) or "no unit active"
+
     def _named(self, row: int) -> dict[str, float]:
         return dict(zip(self.units, self.values[row].tolist(), strict=True))
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class Face(Estimate):
     """One face's estimate, with the landmarks that it came from."""
 
     landmarks: Observation
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain Python values that `json.dumps` takes, without the points. An unknown gaze angle is None."""
+        found = self.landmarks
+        parts = {"box": found.box._asdict(), "pose": found.pose._asdict(), "gaze": found.gaze._asdict()}
+        plain = {
+            name: {k: None if math.isnan(v) else float(v) for k, v in part.items()} for name, part in parts.items()
+        }
+        return {"face": found.track, "confidence": float(found.confidence), **plain, **Estimate.to_dict(self)}
+
+    def __repr__(self) -> str:
+        return f"<Face {self.landmarks.track}: {self._strongest()}>"
 
 
 @dataclass(slots=True)
@@ -122,6 +162,10 @@ class Result:
     frame: int
     time: float
     faces: list[Face]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain Python values that `json.dumps` takes."""
+        return {"frame": self.frame, "time": self.time, "faces": [face.to_dict() for face in self.faces]}
 
 
 @cache

@@ -1,7 +1,9 @@
 """A track's columns on their way from the landmarker to a neutral face and a table."""
 
+import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -10,7 +12,9 @@ from liveau.outputs.schema import GAZE, number_rows
 from liveau.pipeline.estimation import estimate_blocks, estimate_causally, estimate_track
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.tracking import read_track, track_whole, write_track
-from liveau.records import APPEARANCE_SIZE, Frame, Gaze, Result, join_tracks
+from liveau.records import APPEARANCE_SIZE, Frame, Gaze, Pose, Result, join_tracks
+from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
+from liveau.vision.geometry import find_pose
 from liveau.vision.landmarker import MeshLandmarker
 from liveau.vision.tracker import Tracker
 from tests.released.test_released import MODEL
@@ -84,3 +88,27 @@ def test_mirrored_swaps_the_sides_of_units(demo_frames):
     )
     assert plain["AU12_left"] > plain["AU12_right"] + 2
     assert mirrored == plain | {"AU12_left": plain["AU12_right"], "AU12_right": plain["AU12_left"]}
+
+
+def test_a_result_prints_briefly_and_becomes_plain_values(demo_frames):
+    result = liveau.Analyzer().process(demo_frames[42], 1.5)
+    (face,), plain = result.faces, json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert f"AU12 {face.intensities['AU12']:.1f}" in repr(result)
+    assert max(len(repr(result)), len(repr(face.landmarks))) < 120
+    assert (plain["time"], plain["faces"][0]["levels"]) == (1.5, face.levels)
+    assert plain["faces"][0]["pose"]["yaw"] == face.landmarks.pose.yaw
+
+
+def test_a_poses_matrix_turns_a_frontal_face_into_it():
+    mean_face, pose = Appearance(PRETRAINED_APPEARANCE).mean_face, Pose(20.0, -35.0, 140.0)
+    points = np.zeros((478, 3), np.float32)
+    points[mean_face.steady] = mean_face.template @ pose.rotation().T
+    assert find_pose(mean_face, points, np.ones(478, bool), 99, 99) == pytest.approx(pose, abs=0.01)
+
+
+def test_grey_frames_are_measured_and_a_frame_serves_as_neutral(demo_frames):
+    grey = cv2.cvtColor(demo_frames[42], cv2.COLOR_BGR2GRAY)
+    assert liveau.Analyzer().process(grey, 0).faces[0].intensities["AU12"] > 2
+    assert liveau.Analyzer(neutral=grey).process(grey[..., None], 0).faces[0].intensities["AU12"] < 0.5
+    with pytest.raises(liveau.InputError, match=r"neutral, unless it is a path, must be .* not float64"):
+        liveau.Analyzer(neutral=grey / 255)

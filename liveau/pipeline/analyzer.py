@@ -13,6 +13,7 @@ from liveau.choices import LIVE_FACES, Method
 from liveau.engine.model import Model
 from liveau.errors import InputError, ModelError
 from liveau.files import DEMO_CLIP
+from liveau.pictures import as_bgr
 from liveau.pipeline.calibration import clear_rows
 from liveau.pipeline.estimation import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
@@ -30,9 +31,9 @@ _MOST_RECENT = 240  # results, should time crawl
 class Analyzer:
     """Measures the frames of one video, in order. It follows faces and learns each one's neutral face as it goes.
 
-    `model` is a model or its file, by default the pretrained one. `neutral` is a photo, a clip or a saved profile of
-    the person at rest. `landmarker` is "onnx", "mediapipe" or a .task file. `mirrored` says that the pictures are
-    mirror images, and swaps the sides of units back. Use one Analyzer per video and per thread.
+    `model` is a model or its file, by default the pretrained one. `neutral` shows the person at rest: a photo, a clip,
+    a saved profile or a frame. `landmarker` is "onnx", "mediapipe" or a .task file. `mirrored` says that the pictures
+    are mirror images, and swaps the sides of units back. Use one Analyzer per video and per thread.
     """
 
     def __init__(
@@ -40,7 +41,7 @@ class Analyzer:
         *,
         model: Model | FilePath | None = None,
         method: Method = "fused",
-        neutral: FilePath | None = None,
+        neutral: FilePath | Image | None = None,
         max_faces: int = LIVE_FACES,
         landmarker: FilePath = "onnx",
         mirrored: bool = False,
@@ -54,10 +55,11 @@ class Analyzer:
         self._recent = deque[tuple[float, Track]](maxlen=_MOST_RECENT)
 
     def process(self, bgr: Image, time: float | None = None) -> Result:
-        """`bgr` is (height, width, 3) bytes, as OpenCV gives them. `time` is in seconds, by default the clock's."""
-        if not (isinstance(bgr, np.ndarray) and bgr.dtype == np.uint8 and bgr.shape[2:] == (3,) and bgr.size):
-            given = f"{bgr.dtype} of shape {bgr.shape}" if isinstance(bgr, np.ndarray) else type(bgr).__name__
-            raise InputError(f"a frame must be a uint8 array of shape (height, width, 3) in BGR order, not {given}")
+        """Measure the next frame: (height, width, 3) bytes, as OpenCV gives them, or grey ones.
+
+        `time` is in seconds, by default the clock's.
+        """
+        bgr = as_bgr(bgr, "a frame")
         if time is None:
             now = monotonic()
             self._start = now if self._start is None else self._start

@@ -10,8 +10,10 @@ from liveau.engine.features import Neutral
 from liveau.engine.model import Model, check_method
 from liveau.engine.model_file import load_model
 from liveau.errors import ModelError
-from liveau.pipeline.calibration import read_neutral
+from liveau.pictures import as_bgr
+from liveau.pipeline.calibration import calibrate, read_neutral
 from liveau.pipeline.first_run import compile_kernels
+from liveau.records import Frame, Image
 from liveau.units import mirrored_order
 
 FilePath = str | PathLike[str]
@@ -43,7 +45,7 @@ class Settings:
         cls,
         model: Model | FilePath | None,
         method: Method,
-        neutral: FilePath | None,
+        neutral: FilePath | Image | None,
         max_faces: int,
         task: Path | None = None,
         *,
@@ -58,4 +60,8 @@ class Settings:
         compile_kernels()
         if neutral is None:
             return settings
-        return replace(settings, neutral=loaded.given_neutral(read_neutral(Path(neutral), task)))
+        if isinstance(neutral, str | PathLike):
+            rows = read_neutral(Path(neutral), task)
+        else:
+            rows = calibrate([Frame(as_bgr(neutral, "neutral, unless it is a path,"), 0, 0.0)], "the given frame", task)
+        return replace(settings, neutral=loaded.given_neutral(rows))
