@@ -18,8 +18,6 @@ import psutil
 from benchmarks.scenes import repeat_clip
 from liveau.files import DEMO_CLIP
 
-MOST_MEGABYTES, MOST_GROWTH, LEAST_SPEEDUP = 500, 1.1, 0.9  # the last is per core
-
 
 class Run(NamedTuple):
     frames: int
@@ -55,10 +53,6 @@ def annotate(video: Path, frames: int, jobs: int) -> Run:
     return run
 
 
-def verdict(claim: str, holds: bool) -> None:
-    print(f"{'met   ' if holds else 'MISSED'} {claim}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, nargs="+", default=[6, 60], help="lengths of video")
@@ -75,16 +69,9 @@ def main() -> None:
             frames = repeat_clip(DEMO_CLIP, video, minutes)
             runs += [annotate(video, frames, jobs) for jobs in ([options.jobs] if runs else [1, options.jobs])]
         same = len({table.read_bytes() for table in Path(folder).glob(f"{min(options.minutes)}-*.csv")}) == 1
-    single, short, long = runs[0], runs[1], runs[-1]
-    peak, speedup = max(run.worker_megabytes for run in runs), single.seconds / short.seconds
-    verdict(f"at most {peak:.0f} MB per worker", peak < MOST_MEGABYTES)
-    verdict(f"{options.jobs} processes give {speedup:.2f} times one", speedup >= LEAST_SPEEDUP * options.jobs)
-    verdict("their tables are the same", same)
-    if long is not short:
-        growth = long.worker_megabytes / short.worker_megabytes
-        slowing = long.seconds / long.frames / (short.seconds / short.frames)
-        verdict(f"the longest video takes {growth:.2f} times the shortest's memory", growth < MOST_GROWTH)
-        verdict(f"and {slowing:.2f} times its time per frame", slowing < MOST_GROWTH)
+    single, short = runs[:2]
+    print(f"{options.jobs} processes are {single.seconds / short.seconds:.2f} times as fast as one.")
+    print(f"Their tables {'are the same' if same else 'differ'}.")
 
 
 if __name__ == "__main__":

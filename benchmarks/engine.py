@@ -27,10 +27,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.fitting import principal_components, print_row, simulate
-from benchmarks.network import bare_network
 from liveau.engine import cor, tree
 from liveau.training.cor import fit_cor
 from liveau.training.tree import fit_tree
+from liveau.vision.convnet import ConvNet, read_layers
+from liveau.vision.mesh import MESH_NETWORK
 from tests.references import cor as reference
 
 TRAINING_ROWS = 4000
@@ -98,8 +99,10 @@ def compare_decoders(features, labels, variant):
 def compare_tree(coordinates, labels):
     model = fit_tree(coordinates[:TRAINING_ROWS], labels[:TRAINING_ROWS])
     frames = list(coordinates[TRAINING_ROWS:, None])
+    stages, description = read_layers(MESH_NETWORK)
+    network = ConvNet(stages, description["inputs"])
     contestants = {
-        "landmark network": bare_network(),
+        "landmark network": lambda _: [network.run(stage) for stage in range(len(stages))],
         "liveau": lambda frame: tree.infer(model, frames[frame]),
     }
     times, _ = take_turns(contestants, len(frames), turn=1)

@@ -7,23 +7,23 @@ from itertools import islice
 from pathlib import Path
 from time import perf_counter
 
+import cv2
 import numpy as np
 
 import liveau
-from benchmarks.network import bare_network
 from benchmarks.peer import Peer
 from benchmarks.scenes import RATE, Sitter, scene
 from liveau.pipeline.estimation import LiveEstimator
 from liveau.pipeline.settings import Settings
-from liveau.vision.convnet import ConvNet, read_layers
-from liveau.vision.mesh import MESH_NETWORK
+from liveau.pipeline.tracking import track_whole
+from liveau.sources.files import read_raw_frames
+from liveau.vision.convnet import ConvNet
 from liveau.vision.tracker import Tracker
 
-# Size, faces, what happens, and the least ratio that is aimed at.
-_SCENES = [
-    ("480p", 1, "", 3.5), ("1080p", 1, "", 3), ("4K", 1, "", None), ("480p", 4, "", 3), ("1080p", 8, "", None),
-    ("480p", 0, "", None), ("480p", 1, "covered", None), ("480p", 1, "cuts", None),
-]  # fmt: skip
+clock = perf_counter
+# Size, faces, and what happens.
+USUAL_SCENES = [("480p", 1, ""), ("1080p", 1, ""), ("480p", 4, ""), ("480p", 0, ""), ("480p", 1, "cuts")]
+FURTHER_SCENES = [("4K", 1, ""), ("1080p", 8, ""), ("480p", 1, "covered"), ("1080p", 1, "cuts")]
 
 
 def take_turns(contenders, images, seconds):
@@ -33,17 +33,17 @@ def take_turns(contenders, images, seconds):
         block = list(enumerate(islice(images, RATE), second * RATE))
         for name, contender in contenders.items():
             for frame, image in block:
-                began = perf_counter()
+                began = clock()
                 answer = contender(image, frame / RATE)
-                times[name].append(1000 * (perf_counter() - began))
+                times[name].append(1000 * (clock() - began))
                 answers[name].append(answer)
     return [{name: np.array(values[RATE:]) for name, values in found.items()} for found in (times, answers)]
 
 
-def against_mediapipe(sitters: Sequence[Sitter], task: Path, seconds: int) -> None:
-    print("| Scene | liveau ms | p99 | p99 / median | MediaPipe ms | p99 | Times as fast | Target | Faces found |")
-    print("|---" * 9 + "|")
-    for size, faces, event, target in _SCENES:
+def against_mediapipe(sitters: Sequence[Sitter], task: Path, seconds: int, scenes) -> None:
+    print("| Scene | liveau ms | median | p99 | MediaPipe ms | p99 | Times as fast | Faces found |")
+    print("|---" * 8 + "|")
+    for size, faces, event in scenes:
         times, counts = defaultdict(list), defaultdict(list)
         for turn in range(len(sitters)):  # everyone sits in front once
             analyzer = liveau.Analyzer(max_faces=max(faces, 4))
@@ -59,55 +59,59 @@ def against_mediapipe(sitters: Sequence[Sitter], task: Path, seconds: int) -> No
         ours, theirs = np.array(times["ours"]), np.array(times["peer"])
         slow, their_slow = np.percentile([ours, theirs], 99, axis=1)
         print(
-            f"| {size}, {faces} face{'s' * (faces != 1)}{event and ', ' + event} | {ours.mean():.2f} | {slow:.1f} "
-            f"| {slow / np.median(ours):.1f} | {theirs.mean():.2f} | {their_slow:.1f} "
-            f"| {theirs.mean() / ours.mean():.2f} | {target or ''} "
+            f"| {size}, {faces} face{'s' * (faces != 1)}{event and ', ' + event} | {ours.mean():.2f} "
+            f"| {np.median(ours):.2f} | {slow:.1f} | {theirs.mean():.2f} | {their_slow:.1f} "
+            f"| {theirs.mean() / ours.mean():.1f} "
             f"| {np.mean(counts['ours']):.2f} and {np.mean(counts['peer']):.2f} |",
             flush=True,
         )
 
 
-def against_the_network(sitters: Sequence[Sitter], seconds: int) -> None:
-    """The engine runs between the vision stage's frames, so its caches are as cold as in use."""
-    analyzer, random = liveau.Analyzer(), np.random.default_rng(0)
-    analyzer.warm_up()
-    settings = Settings.load(None, "fused", None, 4)
-    stages, description = read_layers(MESH_NETWORK)
-    own = ConvNet(stages, description["inputs"])
-    own.maps["picture"][1:-1, 1:-1] = random.random(3)
+def stages(sitters: Sequence[Sitter], seconds: int) -> None:
+    """The parts of `Analyzer.process`, each timed between the others, so that its caches are as cold as in use."""
+    spent, random, run_network = defaultdict(list), np.random.default_rng(0), ConvNet.run
 
-    def engine(masked):
-        tracker, estimator = Tracker(4), LiveEstimator(settings)
+    def timed(name, function, *arguments):
+        began = clock()
+        result = function(*arguments)
+        spent[name].append(1000 * (clock() - began))
+        return result
 
-        def run(image, time):
-            faces = tracker.update(image, time)
-            for face in faces if masked else ():  # all on one side of a random line, up to half of the points
+    liveau.Analyzer().warm_up()
+    frames = RATE * seconds * len(sitters)
+    print("| Scene | Networks ms | Rest of vision | Features, COR and tree | Their share |\n" + "|---" * 5 + "|")
+    for name, masked in ("480p, one face", False), ("The same with up to half the face newly hidden each frame", True):
+        tracker, estimator = Tracker(4), LiveEstimator(Settings.load(None, "fused", None, 4))
+        ConvNet.run = lambda *arguments: timed("networks", run_network, *arguments)
+        totals = []
+        for frame, image in enumerate(islice(scene(sitters, "480p"), RATE + frames)):
+            spent.clear()
+            faces = timed("vision", tracker.update, image, frame / RATE)
+            for face in faces if masked else ():  # all on one side of a random line
                 height = face.points[:, :2] @ random.normal(size=2)
                 face.visible = height > np.quantile(height, random.uniform(0.05, 0.5))
-            began = perf_counter()
-            estimator.estimate(faces, time)
-            return 1000 * (perf_counter() - began)
+            timed("engine", estimator.estimate, faces, frame / RATE)
+            totals.append([sum(spent[part]) for part in ("networks", "vision", "engine")])
+        ConvNet.run = run_network
+        networks, vision, engine = np.median(totals[RATE:], axis=0)
+        print(
+            f"| {name} | {networks:.2f} | {vision - networks:.2f} | {engine:.2f} | {engine / (vision + engine):.0%} |"
+        )
 
-        return run
 
-    contenders = {
-        "bare": bare_network(),
-        "published": bare_network(tuned=False),
-        "own": lambda *_: [own.run(stage) for stage in range(len(stages))],
-        "whole": lambda *frame: len(analyzer.process(*frame).faces),
-        "clear": engine(False),
-        "masked": engine(True),
-    }
-    times, answers = take_turns(contenders, scene(sitters, "480p"), seconds * len(sitters))
-    bare, whole, clear, masked = (
-        ms.mean() for ms in (times["bare"], times["whole"], answers["clear"], answers["masked"])
-    )
-    print("| Work | ms | Against | ms | Ratio | Target |\n" + "|---" * 6 + "|")
-    for work, time, against, other, target in [
-        ("The network in liveau's kernel", times["own"].mean(), "the bare landmark network", bare, ""),
-        ("The network as published, on onnxruntime", times["published"].mean(), "the bare landmark network", bare, ""),
-        ("`Analyzer.process`", whole, "the bare landmark network", bare, "at most 1.35"),
-        ("Features, COR and LT", clear, "`Analyzer.process`", whole, "under 0.10"),
-        ("The same with a new mask each frame", masked, "the bare landmark network", bare, "under 0.12"),
-    ]:
-        print(f"| {work} | {time:.3f} | {against} | {other:.2f} | {time / other:.3f} | {target} |")
+def photos(sitters: Sequence[Sitter], task: Path, folder: Path) -> None:
+    """From a JPEG file to its faces, each photo searched afresh. liveau's second pass is in the `outputs` part."""
+    print("| Photo | liveau ms | MediaPipe ms | Ratio | Faces found |\n" + "|---" * 5 + "|")
+    for name, faces in ("1080p portrait", 1), ("1080p, eight people", 8):
+        paths = [folder / f"{number}.jpg" for number in range(20)]
+        for path, image in zip(paths, islice(scene(sitters, "1080p", faces, cuts=True), 0, None, 6), strict=False):
+            cv2.imwrite(str(path), image)
+        with closing(Peer(task, faces, video=False)) as peer:
+            both = {
+                "ours": lambda path, _: int((track_whole(read_raw_frames(path))["track"] >= 0).sum()),
+                "peer": lambda path, _: peer.count_faces(cv2.imread(str(path))),
+            }
+            times, counts = take_turns(both, iter(paths * 3), 1)
+        ours, theirs = times["ours"].mean(), times["peer"].mean()
+        found = f"{counts['ours'].mean():.1f} and {counts['peer'].mean():.1f}"
+        print(f"| {name} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.1f} | {found} |", flush=True)

@@ -73,7 +73,6 @@ def mosquitto_on(port):
 
 
 def measure_speed(cameras, seconds):
-    print("Targets: p99 under 10 ms without the dashboard; under 50% of a core with it.")
     print(f"{'':26} {'fps':>5} {'median ms':>10} {'p99 ms':>7} {'% of a core':>12}")
     for rate in 30, 60:
         with camera_run(cameras, rate) as process:

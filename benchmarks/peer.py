@@ -8,17 +8,18 @@ from mediapipe.tasks.python import BaseOptions, vision
 
 
 class Peer:
-    """Video mode, with blendshapes."""
+    """With blendshapes, in video mode or in image mode."""
 
-    def __init__(self, task, faces):
-        options = vision.FaceLandmarkerOptions(
-            BaseOptions(str(task)), vision.RunningMode.VIDEO, num_faces=faces, output_face_blendshapes=True
-        )
+    def __init__(self, task, faces, *, video=True):
+        mode = vision.RunningMode.VIDEO if video else vision.RunningMode.IMAGE
+        options = vision.FaceLandmarkerOptions(BaseOptions(str(task)), mode, faces, output_face_blendshapes=True)
         self._landmarker = vision.FaceLandmarker.create_from_options(options)
         self.close = self._landmarker.close
 
-    def count_faces(self, bgr, seconds):
+    def count_faces(self, bgr, seconds=None):
         image = mediapipe.Image(mediapipe.ImageFormat.SRGB, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
+        if seconds is None:
+            return len(self._landmarker.detect(image).face_blendshapes)
         return len(self._landmarker.detect_for_video(image, round(1000 * seconds)).face_blendshapes)
 
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from liveau.compiled import inner_kernel, kernel
+from liveau.compiled.lanes import VECTOR, load, store
 from liveau.records import Floats, Floats32, Integers
 
 _PATCH_MARGIN = 1.5
@@ -20,20 +21,23 @@ Maps = tuple[Floats32, ...]
 
 
 @inner_kernel
-def sample_features(features: Floats32, x: float, y: float, target: Floats32) -> None:
-    """Bilinear sample of a ConvNet's map, zero outside it."""
-    last = len(features) - 3
+def sample_features(features: Floats32, x: float, y: float, target: Floats32, start: int = 0) -> None:
+    """Sample a layer's map bilinearly, with zeros outside it, into a contiguous `target` from its value `start` on."""
+    side, _, channels = features.shape
+    last = side - 3
     if not (0 <= x <= last and 0 <= y <= last):
-        for c in range(len(target)):
-            target[c] = 0
+        for channel in range(0, channels, VECTOR):
+            store(target, start + channel, load(features, channel, VECTOR))  # from the border
         return
     column, row = min(int(x), last - 1), min(int(y), last - 1)
     across, down = np.float32(x - column), np.float32(y - row)
-    a, b = features[row + 1, column + 1], features[row + 1, column + 2]
-    d, e = features[row + 2, column + 1], features[row + 2, column + 2]
-    for c in range(len(target)):
-        upper, lower = a[c] + across * (b[c] - a[c]), d[c] + across * (e[c] - d[c])
-        target[c] = upper + down * (lower - upper)
+    for channel in range(0, channels, VECTOR):
+        top = ((row + 1) * side + column + 1) * channels + channel
+        bottom = top + side * channels
+        a, b = load(features, top, VECTOR), load(features, top + channels, VECTOR)
+        c, d = load(features, bottom, VECTOR), load(features, bottom + channels, VECTOR)
+        upper, lower = a + (b - a) * across, c + (d - c) * across
+        store(target, start + channel, upper + (lower - upper) * down)
 
 
 @kernel
@@ -65,7 +69,7 @@ def cut_patches(
                 x = place[0, 0] * (column + 0.5) + place[0, 1] * (row + 0.5) + place[0, 2]
                 y = place[1, 0] * (column + 0.5) + place[1, 1] * (row + 0.5) + place[1, 2]
                 x, y = x / _FEATURE_STRIDE - 0.5, y / _FEATURE_STRIDE - 0.5  # from pixel edges to pixel centres
-                sample_features(features, x, y, patch[row + 1, column + 1])
+                sample_features(features, x, y, patch, ((row + 1) * (size + 2) + column + 1) * patch.shape[2])
 
 
 @kernel
