@@ -6,6 +6,7 @@ Nothing here checks bounds or runs outside a kernel, and every size must be a co
 """
 
 import operator
+import platform
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,9 +19,16 @@ from numpy.typing import NDArray
 
 Lanes = Any  # exists only in compiled code
 
-_ASKED_FOR = numba.config.CPU_FEATURES if numba.config.ENABLE_AVX else ""  # None means this processor's own
-_FEATURES = (binding.get_host_cpu_features().flatten() if _ASKED_FOR is None else _ASKED_FOR).split(",")
-HAS_AVX512, _HAS_AVX2 = "+avx512bw" in _FEATURES, "+avx2" in _FEATURES
+
+def _processor_features() -> list[str]:
+    """Of the processor that Numba compiles for, which its settings can change. Only x86's matter here."""
+    if platform.machine().lower() not in ("x86_64", "amd64") or not numba.config.ENABLE_AVX:
+        return []
+    chosen = numba.config.CPU_FEATURES
+    return str(binding.get_host_cpu_features().flatten() if chosen is None else chosen).split(",")
+
+
+HAS_AVX512, _HAS_AVX2 = (feature in _processor_features() for feature in ("+avx512bw", "+avx2"))
 VECTOR = 16 if HAS_AVX512 else 8  # singles
 
 
