@@ -21,8 +21,7 @@ from liveau.version import __version__
 if TYPE_CHECKING:
     from liveau.batch import annotate
     from liveau.engine.model_file import load_model
-    from liveau.live.message import LiveResult
-    from liveau.live.relay import Sink
+    from liveau.live.sinks import LiveResult, Sink
     from liveau.live.stream import Stream, stream
     from liveau.outputs.drawing import draw_faces
     from liveau.pipeline.analyzer import Analyzer
@@ -58,8 +57,8 @@ _HOMES = {
     "Face": "records",
     "Result": "records",
     "draw_faces": "outputs.drawing",
-    "LiveResult": "live.message",
-    "Sink": "live.relay",
+    "LiveResult": "live.sinks",
+    "Sink": "live.sinks",
     "Stream": "live.stream",
     "stream": "live.stream",
     "list_cameras": "sources.cameras",

@@ -68,6 +68,19 @@ class Gaze(NamedTuple):
     pitch: float = math.nan
     yaw: float = math.nan
 
+    def direction(self) -> Floats:
+        """The unit vector along which the eyes look, in the axes of `points`."""
+        return -Pose(self.pitch, self.yaw, 0.0).rotation()[:, 2]
+
+
+def quaternion_of(rotation: Floats) -> list[float]:
+    """The x, y, z and w of a rotation matrix, with w at or above 0."""
+    trace, axis = np.trace(rotation), (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
+    # This is 4 q q', of which the longest row is the best conditioned.
+    products = np.block([[rotation + rotation.T + (1 - trace) * np.eye(3), axis[:, None]], [axis, 1 + trace]])
+    row = products[products.diagonal().argmax()]
+    return [float(part) for part in row / math.copysign(float(np.linalg.norm(row)), row[3])]
+
 
 @dataclass(slots=True, repr=False)
 class Observation:

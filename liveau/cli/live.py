@@ -11,9 +11,11 @@ import typer
 from liveau.choices import LIVE_FACES
 from liveau.cli.messages import say, say_logs
 from liveau.cli.options import (
+    InferredOption,
     LandmarkerOption,
     MaxFacesOption,
     MethodOption,
+    MirroredOption,
     ModelOption,
     NeutralOption,
     SizeOption,
@@ -22,12 +24,12 @@ from liveau.cli.options import (
 )
 from liveau.cli.signals import on_ending_signals
 from liveau.errors import InputError
-from liveau.live.publishers.address import parse_address
 from liveau.outputs.formats import TABLE_SUFFIXES
-from liveau.text import masked
 
 
 def _publishers(urls: list[str] | None) -> list[str] | None:
+    from liveau.live.publishers import parse_address
+
     try:
         for url in urls or ():
             parse_address(url)
@@ -43,7 +45,7 @@ def _table(path: Path | None) -> Path | None:
 
 
 _SOURCE_HELP = "A camera's index or name, a stream URL, or a file played in real time. [default: the first camera]"
-_PUBLISH_HELP = "Send each result to - (JSON Lines), ws://, osc://, lsl:// or mqtt://. May be repeated."
+_PUBLISH_HELP = "Send each result to - (JSON Lines), ws://, osc://, vmc://, lsl:// or mqtt://. May be repeated."
 _TOKEN_HELP = "The dashboard's token. [default: none on loopback, otherwise a new one]"
 
 
@@ -53,6 +55,7 @@ def live(
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", callback=_table, help="Write a table: .csv, .parquet or .jsonl.")
     ] = None,
+    inferred: InferredOption = False,
     duration: Annotated[
         float | None, typer.Option(metavar="SECONDS", callback=positive, help="Stop this long after the first frame.")
     ] = None,
@@ -72,6 +75,7 @@ def live(
     method: MethodOption = "fused",
     max_faces: MaxFacesOption = LIVE_FACES,
     landmarker: LandmarkerOption = "onnx",
+    mirrored: MirroredOption = False,
 ) -> None:
     """Measure a camera or a stream as it happens, with a dashboard in the browser. Ctrl-C stops."""
     wanted_size = parse_size(size)
@@ -93,6 +97,7 @@ def live(
         duration=duration,
         publish=publish or (),
         record=record,
+        inferred=inferred,
         sinks=[TerminalBars(console)] if bars else [],
         dashboard=True,
         host=host,
@@ -103,12 +108,12 @@ def live(
         neutral=neutral,
         max_faces=max_faces,
         landmarker=landmarker,
+        mirrored=mirrored,
     ) as stream:
         on_ending_signals(lambda *_: stream.stop())
-        url = stream.url or ""
-        say(f"Measuring {stream.name}. Dashboard: {masked(url) if token else url}")  # a chosen token is a password
-        if browser:
-            _open_browser(url)
+        say(f"Measuring {stream.name}. Dashboard: {stream.invitation}")
+        if browser and stream.url:
+            _open_browser(stream.url)
         # This process is ours: no collection may walk the libraries' objects, and no thread may hold a frame up long.
         gc.freeze()
         cv2.setNumThreads(1)

@@ -8,7 +8,7 @@ import typer
 
 from liveau.choices import LIVE_FACES
 from liveau.cli.messages import say, say_logs
-from liveau.cli.options import MaxFacesOption, MethodOption, ModelOption, NeutralOption, positive
+from liveau.cli.options import MaxFacesOption, MethodOption, MirroredOption, ModelOption, NeutralOption, positive
 from liveau.cli.signals import on_ending_signals
 
 
@@ -43,12 +43,13 @@ def obs(
     model: ModelOption = None,
     method: MethodOption = "fused",
     max_faces: MaxFacesOption = LIVE_FACES,
+    mirrored: MirroredOption = False,
 ) -> None:
     """Draw Action Units over the camera in OBS Studio, and turn expressions into actions. Ctrl-C stops.
 
     OBS's WebSocket password is asked for, or taken from LIVEAU_OBS_PASSWORD.
     """
-    from liveau.live.access import is_loopback
+    from liveau.live.websocket import is_loopback
 
     if overlay == "none" and rules is None:
         raise typer.BadParameter("without --rules there would be nothing to do", param_hint="--overlay none")
@@ -65,7 +66,7 @@ def obs(
 
     say_logs()
     cv2.setNumThreads(1)  # the other cores are OBS's
-    analyzer = Analyzer(model=model, method=method, neutral=neutral, max_faces=max_faces)
+    analyzer = Analyzer(model=model, method=method, neutral=neutral, max_faces=max_faces, mirrored=mirrored)
     options = Options(source, overlay in ("full", "mesh"), overlay in ("full", "bars"), rate, wait)
     server = Server(host, port, os.environ.get(PASSWORD_VARIABLE))
     plugin = Plugin(server, analyzer, read_rules(rules, analyzer.units) if rules else [], options)

@@ -1,1 +1,1 @@
-"""The live loop, and where its results go: publishers, the dashboard and the recorder."""
+"""The live loop, and where its results go: publishers, avatars, the dashboard and the recorder."""

@@ -1,14 +1,17 @@
 """Live bars in the terminal, for a machine without a screen."""
 
+from time import perf_counter
+
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from liveau.live.message import LiveResult
-from liveau.units import DESCRIPTIONS, LEVEL_COUNT, LEVEL_LETTERS, SEEN_THRESHOLD
+from liveau.live.sinks import FRESH, LiveResult
+from liveau.units import LEVEL_COUNT, LEVEL_LETTERS, SEEN_THRESHOLD, SIDES, Unit, unit_name
 
 _REFRESHES = 10  # a second
-_NAME_WIDTH, _VALUE_WIDTH, _LONGEST_BAR = 26, 17, 40
+_NAME_WIDTH, _VALUE_WIDTH, _LONGEST_BAR = 26, 19, 40
+_LOPSIDED = 1.0  # a difference between the sides that is worth showing
 
 
 class TerminalBars:
@@ -40,14 +43,20 @@ class TerminalBars:
         text = Text(no_wrap=True, overflow="crop")
         if (result := self._result) is None:
             return text
+        if perf_counter() - result.clock > max(FRESH, 3 / self._rate if self._rate else 0):
+            return text.append("No picture   Ctrl-C stops", "bold")
         about = f"Face {result.faces[0].landmarks.track}, {len(result.faces)} in view" if result.faces else "No face"
         text.append(f"{about}   {self._rate:.0f} fps   {1000 * result.delay:.0f} ms   Ctrl-C stops", "bold")
         length = min(max(self._console.width - _NAME_WIDTH - _VALUE_WIDTH, 5), _LONGEST_BAR)
         full, empty = "#." if self._console.options.ascii_only else "█·"
         for face in result.faces[:1]:
-            for unit, (intensity, level, _, seen) in zip(face.units, face.values.T.tolist(), strict=True):
-                filled, inferred = round(length * intensity / (LEVEL_COUNT - 1)), seen < SEEN_THRESHOLD
-                text.append(f"\n{unit + ' ' + DESCRIPTIONS.get(unit, ''):{_NAME_WIDTH}}")
+            intensities, seen = face.intensities, face.seen
+            for unit in (unit for unit in map(Unit.parse, face.units) if not unit.side):
+                intensity, inferred = intensities[unit.name], seen[unit.name] < SEEN_THRESHOLD
+                left, right = (intensities.get(unit_name(unit.number, side), intensity) for side in SIDES)
+                sides = f" L {left:.1f} R {right:.1f}" if abs(left - right) >= _LOPSIDED else ""
+                filled, letter = round(length * intensity / (LEVEL_COUNT - 1)), LEVEL_LETTERS[int(intensity + 0.5)]
+                text.append(f"\n{unit.name + ' ' + unit.description:{_NAME_WIDTH}}")
                 text.append(full * filled + empty * (length - filled), "bright_black" if inferred else "cyan")
-                text.append(f" {intensity:.1f} {LEVEL_LETTERS[int(level)]}{' inferred' * inferred}")
+                text.append(f" {intensity:.1f} {letter}{' inferred' if inferred else sides}")
         return text

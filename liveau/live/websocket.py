@@ -1,23 +1,27 @@
 """A WebSocket server that sends each result to each subscriber. The dashboard is built on it."""
 
 import asyncio
+import hmac
 import logging
 import os
+import secrets
 import socket
+from collections.abc import Collection
 from contextlib import suppress
 from http import HTTPStatus
+from ipaddress import ip_address
 from threading import Thread
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
+import ifaddr
 from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
 from liveau.errors import OutputError
-from liveau.live.access import Access
-from liveau.live.message import LiveResult
-from liveau.live.relay import PATIENCE, Backlog
+from liveau.live.sinks import PATIENCE, Backlog, LiveResult
 
+WRONG_TOKEN = "The token is missing, wrong or of an earlier run. The address needs ?token= with the present one."
 _LARGEST_REQUEST = 4096
 _SEND_BUFFER = 32768  # bytes; left alone, the system would hoard minutes of old results for a stalled subscriber
 
@@ -26,7 +30,55 @@ _quiet = logging.getLogger("liveau.websockets")
 _quiet.setLevel(logging.CRITICAL)
 
 
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _own_addresses() -> list[str]:
+    """Where another device may reach this machine. Its name would not do: a phone can seldom look that up."""
+    found = [ip_address(ip.ip) for adapter in ifaddr.get_adapters() for ip in adapter.ips if isinstance(ip.ip, str)]
+    return [str(address) for address in found if not (address.is_loopback or address.is_link_local)]
+
+
+class Access:
+    """Who may connect. A web site in the user's browser can reach loopback too, so listening there is not enough.
+
+    Beyond loopback there is always a token. `origins` are web pages that may connect, beside the server's own.
+    """
+
+    def __init__(self, host: str, token: str | None = None, origins: Collection[str] = ()) -> None:
+        self._local, self._origins = is_loopback(host), origins
+        self.is_chosen = bool(token)
+        self.token = os.fsencode(token or ("" if self._local else secrets.token_urlsafe(16)))
+
+    def refusal(self, request: Request) -> str | None:
+        """Why this request is refused, if it is."""
+        hosts, origins = request.headers.get_all("Host"), request.headers.get_all("Origin")
+        try:
+            (host,) = hosts
+            name = urlsplit(f"//{host}").hostname or ""
+        except ValueError:
+            return "The request is malformed."
+        # A site can point its own name at 127.0.0.1. The port is free, so that SSH tunnels work.
+        if self._local and not is_loopback(name):
+            return "liveau answers only as localhost."
+        if not set(origins) <= {f"http://{host}", f"https://{host}", *self._origins}:
+            return "Pages from other sites may not connect to liveau."
+        return WRONG_TOKEN if self.token and not self._has_token(request.path) else None
+
+    def _has_token(self, target: str) -> bool:
+        """A token may be encoded by a form or by a program, or be typed as it is, with its & + and %."""
+        query = b"&" + target.partition("?")[2].encode(errors="surrogateescape") + b"&"
+        typed, wanted = query.partition(b"&token=")[2], self.token + b"&"
+        readings = typed, unquote_to_bytes(typed), unquote_to_bytes(typed.replace(b"+", b" "))
+        return any(hmac.compare_digest(reading[: len(wanted)], wanted) for reading in readings)
+
+
 class WebSocketServer:
+    """A sink that serves on a thread of its own. A slow subscriber skips results, and holds up nobody."""
+
     def __init__(self, host: str, port: int, access: Access) -> None:
         self._host, self._access = host, access
         self._subscribers: dict[asyncio.Event, Backlog] = {}
@@ -44,9 +96,22 @@ class WebSocketServer:
 
     def url(self, scheme: str = "ws", path: str = "/") -> str:
         """Where to connect, with the token if there is one."""
-        host = socket.gethostname() if self._host in ("0.0.0.0", "::") else self._host
-        query = f"?token={quote(token, safe='')}" if (token := self._access.token) else ""
-        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{self.port}{path}{query}"
+        return self._urls(scheme, path, with_token=True)[0]
+
+    def invitation(self, scheme: str) -> str:
+        """Every address, to be printed. A token that the user chose is a password, and is left out."""
+        urls = " or ".join(self._urls(scheme, "/", with_token=not self._access.is_chosen))
+        advice = "it asks for your token" if scheme == "http" else "add ?token= and your token"
+        return f"{urls} ({advice})" if self._access.is_chosen else urls
+
+    def _urls(self, scheme: str, path: str, *, with_token: bool) -> list[str]:
+        hosts = [self._host]
+        if self._host in ("0.0.0.0", ""):
+            hosts = _own_addresses() or ["127.0.0.1"]
+        elif self._host == "::":
+            hosts = [socket.gethostname()]
+        query = f"?token={quote(self._access.token, safe='')}" if with_token and self._access.token else ""
+        return [f"{scheme}://{f'[{host}]' if ':' in host else host}:{self.port}{path}{query}" for host in hosts]
 
     def write(self, result: LiveResult) -> None:
         if self._subscribers:
@@ -86,8 +151,11 @@ class WebSocketServer:
 
     def _admit(self, connection: ServerConnection, request: Request) -> Response | None:
         if refusal := self._access.refusal(request):
-            return connection.respond(HTTPStatus.FORBIDDEN, refusal + "\n")
+            return self._refuse(connection, refusal)
         return self._page(connection, _path_of(request))
+
+    def _refuse(self, connection: ServerConnection, reason: str) -> Response:
+        return connection.respond(HTTPStatus.FORBIDDEN, reason + "\n")
 
     def _page(self, connection: ServerConnection, path: str) -> Response | None:
         """The answer to a plain HTTP request, or None where the path is a WebSocket."""

@@ -1,7 +1,8 @@
-"""The one drawing routine: each face's mesh, what is hidden of it, its number and its AU bars."""
+"""The one drawing routine: each face's mesh, what is hidden of it, its gaze, its number and its AU bars."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -9,14 +10,16 @@ import numpy as np
 
 from liveau.landmarks import OUTLINES
 from liveau.records import Box, Face, Image
-from liveau.units import LEVEL_COUNT, SEEN_THRESHOLD
+from liveau.units import LEVEL_COUNT, SEEN_THRESHOLD, SIDES, Unit, unit_name
 
 # BGRA. On a picture without alpha the fourth value is ignored.
-_SEEN, _HIDDEN, _INFERRED = (190, 230, 70, 255), (60, 110, 255, 255), (140, 140, 140, 255)
+_SEEN, _HIDDEN, _INFERRED = (190, 230, 70, 255), (60, 110, 255, 255), (165, 165, 165, 255)
+_GAZE = 102, 224, 255, 255
 _TEXT, _PANEL, _TROUGH = (245, 245, 245, 255), (30, 24, 20, 245), (70, 60, 54, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _SUBPIXEL_BITS = 3
 _SHORT_PANEL, _SMALLEST_ROW = 3, 10  # units; pixels
+_PUPILS, _GAZE_LENGTH = [468, 473], 0.3  # of the face's height
 
 _SEGMENTS = np.concatenate([np.column_stack([line[:-1], line[1:]]) for line in OUTLINES])
 
@@ -24,7 +27,25 @@ _SEGMENTS = np.concatenate([np.column_stack([line[:-1], line[1:]]) for line in O
 class _Panel(NamedTuple):
     box: Box
     row: int  # pixels
-    units: list[int]
+    bars: list["_Bar"]
+
+
+class _Bar(NamedTuple):
+    """Places among a face's units: of a whole unit, and of its lanes, which are its left and right or else itself."""
+
+    unit: int
+    lanes: tuple[int, ...]
+
+
+@cache
+def _bars_of(units: tuple[str, ...]) -> list[_Bar]:
+    bars = []
+    for place, unit in enumerate(map(Unit.parse, units)):
+        sides = [] if unit.side else [unit_name(unit.number, side) for side in SIDES]
+        lanes = tuple(units.index(side) for side in sides if side in units)
+        if not unit.side or unit.whole.name not in units:
+            bars.append(_Bar(place, lanes if len(lanes) == len(SIDES) else (place,)))
+    return bars
 
 
 def draw_faces(
@@ -38,12 +59,14 @@ def draw_faces(
 ) -> None:
     """Draw onto a BGR or BGRA picture, in place. Hidden landmarks are orange, and inferred AUs grey.
 
+    A bar with two lanes has the person's left above their right.
     `scale` and `mirror` say how `image` differs from the picture in which the faces were measured.
     """
     if scale != 1 or mirror:
         faces = [_moved(face, scale, image.shape[1] if mirror else None) for face in faces]
     for face in faces if mesh else ():
         _draw_mesh(image, face)
+        _draw_gaze(image, face)
     taken = [face.landmarks.box for face in faces]
     for face in faces if bars else ():
         if panel := _place_panel(image, face, taken, alone=len(faces) == 1):
@@ -55,9 +78,11 @@ def draw_faces(
 
 def _moved(face: Face, scale: float, mirror_width: int | None) -> Face:
     points, box = face.landmarks.points * np.float32(scale), Box(*(scale * part for part in face.landmarks.box))
+    gaze = face.landmarks.gaze
     if mirror_width is not None:
+        gaze = gaze._replace(yaw=-gaze.yaw)
         points[:, 0], box = mirror_width - points[:, 0], box._replace(x=mirror_width - box.x - box.width)
-    return replace(face, landmarks=replace(face.landmarks, points=points, box=box))
+    return replace(face, landmarks=replace(face.landmarks, points=points, box=box, gaze=gaze))
 
 
 def _draw_mesh(image: Image, face: Face) -> None:
@@ -71,6 +96,15 @@ def _draw_mesh(image: Image, face: Face) -> None:
             x, y = ((points[dots] >> _SUBPIXEL_BITS) + step).T
             inside = (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])
             image[y[inside], x[inside]] = colour[: image.shape[2]]
+
+
+def _draw_gaze(image: Image, face: Face) -> None:
+    """A line from each visible pupil. It shrinks to a dot for a look at the camera."""
+    found = face.landmarks
+    if np.isfinite(reach := found.gaze.direction()[:2] * _GAZE_LENGTH * found.box.height).all():
+        pupils = found.points[_PUPILS, :2][found.visible[_PUPILS]]
+        lines = (np.stack([pupils, pupils + reach], 1) * (1 << _SUBPIXEL_BITS)).astype(np.int32)
+        cv2.polylines(image, list(lines), False, _GAZE, 1 + int(found.box.height / 220), cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
 def _draw_number(image: Image, face: Face) -> None:
@@ -91,20 +125,21 @@ def _restore_alpha(image: Image, panel: Box) -> None:
 
 def _place_panel(image: Image, face: Face, taken: list[Box], *, alone: bool) -> _Panel | None:
     """Next to the face, covering no face or panel: all units if there is room, else the strongest, else none."""
-    box, (picture_height, picture_width), count = face.landmarks.box, image.shape[:2], len(face.units)
+    box, (picture_height, picture_width), every = face.landmarks.box, image.shape[:2], _bars_of(face.units)
+    count = len(every)
     usual = max(int(min(max(1.3 * box.height / count, _SMALLEST_ROW), picture_height / (count + 1))), 1)
-    strength = np.where(face.values[3] >= SEEN_THRESHOLD, face.values[0], -1)
-    strongest = sorted(np.argsort(-strength, kind="stable")[:_SHORT_PANEL].tolist())
+    strength = np.where(face.values[3] >= SEEN_THRESHOLD, face.values[0], -1).tolist()
+    strongest = sorted(sorted(every, key=lambda bar: -max(strength[lane] for lane in bar.lanes))[:_SHORT_PANEL])
     towering = not alone and usual * count > 2 * box.height  # nobody could tell whose it is
-    smaller, every = max(usual * 2 // 3, min(usual, _SMALLEST_ROW)), list(range(count))
-    for units, row in [(strongest, usual)] if towering else [(every, usual), (every, smaller), (strongest, usual)]:
-        width, height, gap = 8 * row, row * len(units) + row // 2, 0.1 * box.width
+    smaller = max(usual * 2 // 3, min(usual, _SMALLEST_ROW))
+    for bars, row in [(strongest, usual)] if towering else [(every, usual), (every, smaller), (strongest, usual)]:
+        width, height, gap = 8 * row, row * len(bars) + row // 2, 0.1 * box.width
         middle, centre = box.y + (box.height - height) / 2, box.x + (box.width - width) / 2
         beside = [(box.x + box.width + gap, middle), (box.x - gap - width, middle)]
         below, above = (centre, box.y + box.height + gap), (centre, box.y - gap - height)
-        for x, y in [below, *beside, above] if units is strongest else beside:  # below, it can be nobody else's
+        for x, y in [below, *beside, above] if bars is strongest else beside:  # below, it can be nobody else's
             left, top = max(min(int(x), picture_width - width), 0), max(min(int(y), picture_height - height), 0)
-            panel = _Panel(Box(left, top, width, height), row, units)
+            panel = _Panel(Box(left, top, width, height), row, bars)
             if not any(_overlap(panel.box, other) for other in taken):
                 return panel
     return _Panel(Box(0, 0, 8 * row, row * count + row // 2), row, every) if alone else None
@@ -119,12 +154,15 @@ def _draw_bars(image: Image, face: Face, panel: _Panel) -> None:
     label_width = 3 * row + 3
     cv2.rectangle(image, (left, top), (left + width - 1, top + height - 1), _PANEL, cv2.FILLED)
     start, length = left + label_width, width - label_width - row // 2
-    for line, index in enumerate(panel.units):
-        unit, (intensity, _, _, seen) = face.units[index], face.values[:, index].tolist()
-        bottom, measured = top + (line + 1) * row, seen >= SEEN_THRESHOLD
-        cv2.putText(image, unit, (left + 3, bottom), _FONT, row / 33, _TEXT if measured else _INFERRED, 1, cv2.LINE_AA)
-        corner, filled = (start, bottom - row * 6 // 10), round(length * intensity / (LEVEL_COUNT - 1))
-        cv2.rectangle(image, corner, (start + length, bottom), _TROUGH, cv2.FILLED)
-        if filled:
-            cv2.rectangle(image, corner, (start + filled, bottom), _SEEN if measured else _INFERRED, cv2.FILLED)
+    intensities, _, _, seen = face.values.tolist()
+    thickness = max(row * 7 // 10, 2)
+    for line, (unit, lanes) in enumerate(panel.bars):
+        bottom, lettering = top + (line + 1) * row, _TEXT if seen[unit] >= SEEN_THRESHOLD else _INFERRED
+        cv2.putText(image, face.units[unit], (left + 3, bottom), _FONT, row / 33, lettering, 1, cv2.LINE_AA)
+        cv2.rectangle(image, (start, bottom - thickness + 1), (start + length, bottom), _TROUGH, cv2.FILLED)
+        for place, lane in enumerate(lanes):
+            upper, lower = (bottom - thickness + thickness * edge // len(lanes) for edge in (place, place + 1))
+            if filled := round(length * intensities[lane] / (LEVEL_COUNT - 1)):
+                colour = _SEEN if seen[lane] >= SEEN_THRESHOLD else _INFERRED
+                cv2.rectangle(image, (start, upper + 1), (start + filled, lower), colour, cv2.FILLED)
     _restore_alpha(image, panel.box)

@@ -6,11 +6,34 @@ from dataclasses import replace
 from time import perf_counter, time
 
 import av
+import numpy as np
 import pytest
 
 import liveau
+from liveau.records import Box, Gaze, Observation, Pose
+from liveau.units import DESCRIPTIONS
 from tests.conftest import require
 from tests.live.counterparts import FakeCameras, private_network
+
+SIDED = "AU02", "AU04", "AU06", "AU12", "AU14", "AU15", "AU43"
+UNITS = *sorted(DESCRIPTIONS), *(f"{unit}_{side}" for unit in SIDED for side in ("left", "right"))
+
+
+def made_face(track=0, pose=(0, 0, 0), gaze=(), hidden=(), height=200, units=UNITS, **intensities):
+    """A face with these values, whatever the model. A side that is not given has its unit's value."""
+    given = [intensities.get(unit, intensities.get(unit[:4], 0)) for unit in units]
+    seen = [not unit.startswith(tuple(hidden)) for unit in units]
+    values = np.array([given, np.round(given), np.full(len(units), 0.3), seen], float)
+    points, visible = np.zeros((478, 3), np.float32), np.ones(478, bool)
+    found = Observation(track, 1.0, Box(20, 20, 0.8 * height, height), Pose(*pose), points, visible, True, Gaze(*gaze))
+    return liveau.Face(units, values, found)
+
+
+def made_result(seconds, *faces, units=UNITS):
+    picture = np.full((240, 320, 3), 90, np.uint8)
+    return liveau.LiveResult(
+        round(30 * seconds), seconds, list(faces), "made", units, picture, perf_counter(), time(), 0.0
+    )
 
 
 def program(name):

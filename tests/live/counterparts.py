@@ -1,17 +1,20 @@
 """What the live tests and the benchmark run against: a fake camera, and real programs on a private loopback."""
 
 import ctypes
+import json
 import os
 import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import cv2
 import numpy as np
+from websockets.sync.client import connect
 
 _NEW_NETWORK = 0x40000000  # CLONE_NEWNET
 
@@ -92,8 +95,85 @@ def live_command(*arguments, **options):
     options["env"] = screenless | options.get("env", {})
     with running(*command, stderr=subprocess.PIPE, text=True, **options) as process:
         process.said = Lines(process.stderr)
-        process.url = process.said.saying("Dashboard: ").split()[-1]
+        process.url = process.said.saying("Dashboard: ").partition("Dashboard: ")[2].split()[0]
         yield process
+
+
+@contextmanager
+def second_device():
+    """Another machine on a cable to this private network, where we are 10.9.0.1. Yields what runs a command there."""
+    with running("unshare", "-n", "sh", "-c", "echo ready; exec sleep 600", stdout=subprocess.PIPE) as device:
+        with device.stdout:
+            device.stdout.readline()
+        there = ["nsenter", "-n", "-t", str(device.pid)]
+        subprocess.run(f"ip link add here type veth peer name there netns {device.pid}".split(), check=True)
+        try:
+            for prefix, end, address in ([], "here", "10.9.0.1/24"), (there, "there", "10.9.0.2/24"):
+                subprocess.run([*prefix, "ip", "address", "add", address, "dev", end], check=True)
+                subprocess.run([*prefix, "ip", "link", "set", end, "up"], check=True)
+            yield there
+        finally:
+            subprocess.run(["ip", "link", "delete", "here"], check=True)
+
+
+class Tunnel:
+    """Forwards its `port` to another. After `cut`, its present connections stay open and carry nothing, for good."""
+
+    def __init__(self, target):
+        self._listener, self._target, self._sockets = socket.create_server(("127.0.0.1", 0)), target, []
+        self.port, self._dead, self.is_up = self._listener.getsockname()[1], set(), True
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def cut(self):
+        self.is_up = False
+        self._dead.update(self._sockets)
+
+    def close(self):
+        for each in self._listener, *self._sockets:
+            with suppress(OSError), each:
+                each.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                self._sockets.append(near := self._listener.accept()[0])
+                if self.is_up:
+                    self._sockets.append(far := socket.create_connection(("127.0.0.1", self._target)))
+                    for ends in (near, far), (far, near):
+                        threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+    def _carry(self, source, sink):
+        with suppress(OSError):
+            while (data := source.recv(65536)) and source not in self._dead:
+                sink.sendall(data)
+            if source not in self._dead:
+                sink.shutdown(socket.SHUT_WR)
+
+
+@contextmanager
+def firefox(program, profile):
+    """A tab, driven through WebDriver BiDi: Playwright needs a build of its own. Yields `visit` and `evaluate`."""
+    port, numbers = free_port(), count()
+    command = program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", port
+    with (
+        running(*command, port=port, env=os.environ | {"HOME": str(profile)}),
+        connect(f"ws://127.0.0.1:{port}/session", proxy=None, open_timeout=60) as remote,
+    ):
+
+        def call(method, **parameters):
+            remote.send(json.dumps({"id": next(numbers), "method": method, "params": parameters}))
+            answer = json.loads(remote.recv(120))
+            assert answer["type"] == "success", answer
+            return answer["result"]
+
+        def evaluate(script):
+            outcome = call("script.evaluate", expression=script, target={"context": tab}, awaitPromise=True)
+            assert outcome["type"] == "success", outcome
+            return outcome["result"].get("value")
+
+        call("session.new", capabilities={})
+        tab = call("browsingContext.create", type="tab")["context"]
+        yield lambda url: call("browsingContext.navigate", context=tab, url=url, wait="complete"), evaluate
 
 
 class FakeCameras:

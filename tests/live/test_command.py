@@ -15,6 +15,7 @@ from websockets.sync.client import connect
 
 from liveau.cli import app
 from liveau.live.terminal import TerminalBars
+from tests.live.conftest import made_face, made_result
 from tests.live.counterparts import Lines, eventually, live_command, running
 
 pytestmark = pytest.mark.usefixtures("analyzer")
@@ -39,17 +40,19 @@ def test_a_signal_leaves_a_whole_recording(clip, tmp_path, ending, name):
     process.said.reader.join()
     table = (pd.read_csv if name.endswith("csv") else pd.read_parquet)(tmp_path / name)
     assert table.frame.iloc[-1] == json.loads(lines[-1])["frame"]
-    assert table.notna().all(axis=None)
+    assert table[["face", "AU12", table.columns[-1]]].notna().all(axis=None)
     assert process.said[1:] == [f"Wrote {tmp_path / name}"]
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
-def test_a_killed_process_loses_at_most_the_last_second_of_a_csv(clip, tmp_path):
-    arguments = clip, "--loop", "--record", tmp_path / "live.csv", "--publish", "-"
+@pytest.mark.parametrize(("name", "left"), [("live.csv", "live.csv"), ("live.parquet", "live.parquet.csv")])
+def test_a_killed_process_loses_at_most_the_last_second(clip, tmp_path, name, left):
+    arguments = clip, "--loop", "--record", tmp_path / name, "--publish", "-"
     with live_command(*arguments, stdout=subprocess.PIPE) as process:
         lines = published(process, 50)
     lines.reader.join()
-    assert json.loads(lines[-1])["time"] - pd.read_csv(tmp_path / "live.csv").time.iloc[-1] <= 1
+    assert json.loads(lines[-1])["time"] - pd.read_csv(tmp_path / left).time.iloc[-1] <= 1
+    assert [path.name for path in tmp_path.iterdir()] == [left]
 
 
 def test_an_unread_standard_output_holds_up_neither_others_nor_the_end(clip):
@@ -85,6 +88,9 @@ def test_the_browser_opens_on_the_dashboard_and_head_ends_the_run(clip, tmp_path
         ("--publish", "mqtt://127.0.0.1/a/+", "wildcard"),
         ("--publish", "lsl://x?faces=0", "between 1 and"),
         ("--publish", "ws://127.0.0.1?tokn=x", "no parameter tokn"),
+        ("--publish", "ws://127.0.0.1?token=a&s3cret=b", "write & as %26"),
+        ("--publish", "osc://127.0.0.1?style=round", "the only style is flat"),
+        ("--publish", "vmc://127.0.0.1?shapes=all", "arkit or vrm"),
         ("--record", "me.mp4", "a recording is a table"),
         ("--size", "hd", "such as 1280x720"),
         ("--duration", "nan", "not a positive number"),
@@ -97,16 +103,14 @@ def test_a_wrong_call_has_status_2(option, value, cause):
     assert "s3cret" not in run.output
 
 
-def test_terminal_bars_name_each_unit_and_say_what_is_inferred(make_result):
-    screen, result = io.StringIO(), make_result(0)
-    face = result.faces[0]
-    face.values = face.values.copy()
-    face.values[:, face.units.index("AU12")] = 2.5, 3, 1, 0.2
-    bars = TerminalBars(Console(file=screen, force_terminal=True, color_system=None, width=80))
+def test_terminal_bars_name_each_unit_and_say_what_is_inferred_lopsided_or_stale():
+    screen, result = io.StringIO(), made_result(0, made_face(AU12=2.5, hidden=["AU12"], AU43_left=5))
+    bars = TerminalBars(Console(file=screen, force_terminal=True, color_system=None, width=80, height=40))
     bars.write(result)
-    eventually(lambda: "AU43 eyes closed" in screen.getvalue())
+    eventually(lambda: "No picture" in screen.getvalue())
     bars.close()
-    assert f"AU12 lip corner puller    {'█' * 18}{'·' * 19} 2.5 C inferred" in screen.getvalue()
+    assert f"AU12 lip corner puller    {'█' * 18}{'·' * 17} 2.5 C inferred" in screen.getvalue()
+    assert f"AU43 eyes closed          {'·' * 35} 0.0 - L 5.0 R 0.0" in screen.getvalue()
 
 
 def test_the_webcam_demo_and_its_subscriber(loopback_only, cameras):

@@ -12,9 +12,11 @@ import pandas as pd
 import pytest
 
 import liveau
+from liveau.live.controls import Recorder
+from liveau.live.sinks import Subject
 from liveau.sources.feed import DroppedError, Feed, Shot
 from liveau.text import masked
-from tests.live.conftest import write_clip
+from tests.live.conftest import UNITS, made_face, made_result, write_clip
 from tests.live.counterparts import eventually
 
 
@@ -78,7 +80,7 @@ def test_duration_ends_a_source_that_has_gone_quiet():
 
 def test_a_file_plays_to_its_end_into_every_sink(clip, tmp_path, analyzer):
     collector = Collector()
-    results = list(liveau.stream(clip, sinks=[collector], record=tmp_path / "live.csv"))
+    results = list(liveau.stream(clip, sinks=[collector], record=tmp_path / "live.csv", inferred=True))
     assert (results[0].frame, results[-1].frame) == (0, 59)
     assert [result.time for result in results] == pytest.approx([result.frame / 30 for result in results], abs=1e-5)
     assert max(result.faces[0].intensities["AU12"] for result in results) > results[0].faces[0].intensities["AU12"] + 1
@@ -142,14 +144,64 @@ def test_a_recording_replaces_nothing_and_a_failed_start_leaves_none(clip, tmp_p
     assert not (tmp_path / "new.csv").exists()
 
 
+def test_a_failing_disk_leaves_whole_rows_and_says_where(clip, tmp_path, analyzer):
+    script = """
+import resource, sys, liveau
+stream = liveau.stream(sys.argv[1], loop=True, record=sys.argv[2])
+resource.setrlimit(resource.RLIMIT_FSIZE, (30_011, 30_011))
+list(stream)
+"""
+    pytest.importorskip("resource")
+    run = subprocess.run([sys.executable, "-c", script, clip, tmp_path / "x.csv"], capture_output=True, timeout=120)
+    assert f"File too large; the rows so far are in {tmp_path / 'x.csv'}".encode() in run.stderr
+    header, *rows, end = (tmp_path / "x.csv").read_text().split("\n")
+    assert {row.count(",") for row in rows} == {header.count(",")}
+    assert end == ""
+
+
+def test_a_recording_is_the_same_in_parquet_and_leaves_out_what_is_hidden(tmp_path):
+    for name, inferred in ("a.csv", False), ("a.parquet", False), ("b.parquet", True):
+        recorder = Recorder(tmp_path / name, UNITS, inferred)
+        recorder.write(made_result(0, made_face(3, gaze=(1, 2), AU12=3.125, AU04=2, hidden=["AU04"])))
+        recorder.write(made_result(0.1))
+        recorder.close()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "a.parquet", "b.parquet"]
+    table = pd.read_parquet(tmp_path / "a.parquet")
+    pd.testing.assert_frame_equal(table, pd.read_csv(tmp_path / "a.csv"), check_dtype=False)
+    assert (table.AU12[0], table.AU04.isna().all(), pd.read_parquet(tmp_path / "b.parquet").AU04[0]) == (3.125, True, 2)
+
+
+def followed(subject, *frames):
+    """Each frame is a time and the tracks in view."""
+    found = [subject(list(map(made_face, tracks)), seconds) for seconds, *tracks in frames]
+    return [face and face.landmarks.track for face in found]
+
+
+def test_the_subject_is_not_lost_to_a_companion():
+    subject = Subject().find_or_stand_in
+    assert followed(subject, (0, 0), (1, 0, 1), (2, 1), (3.5, 0, 1)) == [0, 0, None, 0]
+    assert followed(subject, (4, 1), (5, 1, 2), (6, 0, 1, 2)) == [None, 2, 0]  # 2 could be the subject, unrecognised
+    assert followed(subject, (7, 1), (70, 1), (71, 1, 3), (72, 1), (73, 1, 3)) == [None, 1, 3, None, 3]
+    assert Subject().find_or_stand_in([made_face(0, height=60), made_face(1)], 0).landmarks.track == 1
+
+
+def test_a_numbered_subject_is_succeeded_only_once_the_tracker_has_forgotten_them():
+    frames = (0, 0), (100, 0), (101, 0, 1), (102, 0, 2), (165, 0), (166, 0, 3)
+    assert followed(Subject(1).find, *frames) == [None, None, 1, None, None, 3]
+
+
 def test_set_neutral_does_what_the_same_picture_does_as_neutral(tmp_path, demo_frames, analyzer):
     cv2.imwrite(str(photo := tmp_path / "me.png"), demo_frames[42])
     given = liveau.Analyzer(neutral=photo).process(demo_frames[42]).faces[0].values[0]
     with liveau.stream(photo, loop=True) as stream:
+        assert stream.set_neutral() == []  # nobody has been seen yet
         before = next(stream)
-        stream.set_neutral()
-        start = next(stream).time
-        after = next(result for result in stream if result.time > start + 1.5)
+        assert stream.set_neutral(1) == []
+        assert stream.set_neutral() == [0]
+        after = next(result for result in stream if result.time > 0.5)
+        stream.clear_neutral()
+        cleared = next(result for result in stream if result.time > 1)
+    assert abs(cleared.faces[0].values[0] - given).max() > abs(after.faces[0].values[0] - given).max() + 0.5
     assert abs(after.faces[0].values[0] - given).max() < abs(before.faces[0].values[0] - given).max() / 4
 
 

@@ -13,23 +13,20 @@ import numpy as np
 import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
-from pythonosc.dispatcher import Dispatcher
 from pythonosc.osc_bundle import OscBundle
-from pythonosc.osc_server import BlockingOSCUDPServer
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from liveau import OutputError
-from liveau.live.publishers.address import parse_address
-from liveau.live.publishers.opening import open_publisher
+from liveau.live.publishers import open_publisher, parse_address
 from liveau.outputs.schema import number_columns
-from tests.live.conftest import program
+from tests.live.conftest import UNITS, made_face, made_result, program
 from tests.live.counterparts import eventually, free_port, running
 
 
 @pytest.fixture
 def publisher(analyzer):
-    return lambda url: closing(open_publisher(parse_address(url), analyzer.units))
+    return lambda url, units=analyzer.units: closing(open_publisher(parse_address(url), units))
 
 
 def subscribed(server, count):
@@ -81,28 +78,32 @@ def test_a_web_page_subscribes_only_if_it_is_named(publisher):
 
 def test_a_chosen_token_is_asked_for_and_never_logged(publisher, caplog):
     caplog.set_level(logging.INFO, "liveau")
-    with publisher("ws://127.0.0.1:0?token=s3cret") as server:
+    with publisher("ws://127.0.0.1:0?token=s3+cret") as server:
         bare = f"ws://127.0.0.1:{server.port}/"
-        with connect(f"{bare}?token=s3cret", proxy=None):
+        with connect(f"{bare}?token=s3%2Bcret", proxy=None):
             subscribed(server, 1)
         with pytest.raises(InvalidStatus, match="403"), connect(bare, proxy=None):
             pass
-    assert caplog.messages == [f"Publishing to {bare}?***"]
+    assert caplog.messages == [f"Publishing to {bare} (add ?token= and your token)"]
 
 
-def test_osc(publisher, make_result):
-    got, dispatcher = {}, Dispatcher()
-    dispatcher.set_default_handler(lambda address, *values: got.update({address: values}))
-    with BlockingOSCUDPServer(("127.0.0.1", 0), dispatcher) as server:
-        server.timeout = 60
-        with publisher(f"osc://localhost:{server.server_address[1]}/stage") as osc:
-            osc.write(result := make_result(7, faces=2))
-        for _ in range(3):
-            server.handle_request()
-    face = result.faces[1]
-    assert got["/stage/1/AU12"] == pytest.approx(face.values[:, face.units.index("AU12")], abs=1e-3)
-    assert got["/stage/1/yaw"] == pytest.approx([face.landmarks.pose.yaw], abs=0.06)
-    assert [got[f"/stage/{name}"] for name in ("0/face", "1/face", "faces", "frame")] == [(5,), (6,), (2,), (7,)]
+def test_osc_has_sides_and_gaze_in_packets_that_a_network_keeps_whole(publisher):
+    faces = made_face(5), made_face(6, pose=(1, 2, 3), gaze=(-4, 5), AU12=3.2, AU12_right=0.5)
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.0.0.1", 0))
+        listener.settimeout(60)
+        with publisher(f"osc://localhost:{listener.getsockname()[1]}/stage", UNITS) as osc:
+            osc.write(made_result(7 / 30, *faces))
+        bundles = []
+        while not bundles or "/stage/frame" not in bundles[-1]:
+            bundles.append({message.address: message.params for message in OscBundle(listener.recv(1452))})
+    got = {address: values for bundle in bundles for address, values in bundle.items()}
+    assert got["/stage/1/AU12"] == got["/stage/1/AU12_left"] == pytest.approx([3.2, 3, 0.3, 1])
+    assert got["/stage/1/AU12_right"] == pytest.approx([0.5, 0, 0.3, 1])
+    assert [got[f"/stage/1/{name}"] for name in ("yaw", "gaze_pitch", "gaze_yaw")] == [[2], [-4], [5]]
+    assert "/stage/0/gaze_yaw" not in got
+    assert [got[f"/stage/{name}"] for name in ("0/face", "1/face", "faces", "frame")] == [[5], [6], [2], [7]]
+    assert {"/stage/0/face", *(f"/stage/0/{unit}" for unit in UNITS if "_" not in unit)} <= bundles[0].keys()
 
 
 def test_osc_reaches_a_broadcast_address(loopback_only, publisher, make_result):
@@ -123,7 +124,9 @@ def test_lsl_has_labelled_channels_and_the_moment_of_capture(loopback_only, publ
             pylsl.StreamInlet(pylsl.resolve_byprop("name", name, timeout=60)[0], recover=False)
             for name in ("Face A", "Face A-1")
         )
-        labels = first.info(60).get_channel_labels()
+        about = first.info(60)
+        labels = about.get_channel_labels()
+        kinds = dict(zip(labels, zip(about.get_channel_types(), about.get_channel_units(), strict=True), strict=True))
         first.open_stream(60)
         second.open_stream(60)
         earliest, result, latest = pylsl.local_clock(), make_result(3, age=100), pylsl.local_clock()
@@ -131,6 +134,9 @@ def test_lsl_has_labelled_channels_and_the_moment_of_capture(loopback_only, publ
         (sample, stamp), (nobody, _) = first.pull_sample(60), second.pull_sample(60)
     assert labels == number_columns(analyzer.units)
     assert sample[labels.index("AU12")] == pytest.approx(result.faces[0].intensities["AU12"], abs=1e-3)
+    assert (kinds["AU12"], kinds["AU12_seen"]) == (("Intensity", "FACS levels"), ("Visibility", "normalized"))
+    assert {name for name, (_, unit) in kinds.items() if unit == "degrees"} >= {"yaw", "gaze_yaw"}
+    assert all(name.startswith("AU") for name, (kind, _) in kinds.items() if kind == "Intensity")
     assert earliest - 101 < stamp < latest - 99
     assert nobody[:2] == [3, 0.1]
     assert np.isnan(nobody[2:]).all()

@@ -1,1 +1,0 @@
-"""The page on which a person sees their own face measured."""

@@ -1,1 +1,0 @@
-"""Live results sent to other programs."""
