@@ -11,8 +11,9 @@ from typing import Protocol
 
 import numpy as np
 
+from liveau.live.following import Subject
 from liveau.live.osc import Message, OscSocket
-from liveau.live.sinks import FRESH, PATIENCE, Backlog, LiveResult, Subject
+from liveau.live.sinks import FRESH, PATIENCE, Backlog, LiveResult
 from liveau.records import Face, Pose, quaternion_of
 from liveau.units import LEVEL_COUNT, SEEN_THRESHOLD, SIDES, Side, Unit, unit_name
 

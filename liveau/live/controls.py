@@ -187,9 +187,13 @@ class Recorder:
         import pandas
 
         columns = table_columns(self._units)
-        reading = {"usecols": list(columns.numbers), "dtype": float, "chunksize": _ROWS_AT_ONCE}
         try:
-            with open_rows(self.path, columns) as table, pandas.read_csv(self._lines, **reading) as blocks:
+            with (
+                open_rows(self.path, columns) as table,
+                pandas.read_csv(
+                    self._lines, usecols=list(columns.numbers), dtype=float, chunksize=_ROWS_AT_ONCE
+                ) as blocks,
+            ):
                 for block in blocks:
                     table.write_rows([(source,)] * len(block), block.to_numpy())
         except OutputError as error:

@@ -22,7 +22,8 @@ from websockets.http11 import Response
 
 from liveau.choices import MOST_FACES
 from liveau.errors import OutputError
-from liveau.live.sinks import FRESH, LiveResult, Subject
+from liveau.live.following import Subject
+from liveau.live.sinks import FRESH, LiveResult
 from liveau.live.websocket import WRONG_TOKEN, Access, WebSocketServer
 from liveau.outputs.drawing import draw_faces
 from liveau.units import LEVEL_LETTERS, SEEN_THRESHOLD, SIDES, Unit, unit_name

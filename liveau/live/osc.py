@@ -26,7 +26,8 @@ class OscSocket:
         except (OSError, UnicodeError) as error:
             raise OutputError(f"cannot publish to {host}: no host has that name") from error
         # Most OSC programs listen on IPv4 alone, while `localhost` may name IPv6 first.
-        family, _, _, _, self._target = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        family, _, _, _, target = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        self._target = target
         self._socket = socket.socket(family, socket.SOCK_DGRAM)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, True)  # or a broadcast address gets nothing
 

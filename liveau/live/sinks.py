@@ -6,15 +6,13 @@ docs/messages.md is the reference for the message.
 import json
 import math
 from collections import deque
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from threading import Event, Thread
 from typing import Any, Protocol
 
 from liveau.outputs.schema import decimals, number_columns, number_rows
-from liveau.records import Face, Image, Result
-from liveau.vision.identity import MEMORY
+from liveau.records import Image, Result
 
 VERSION = 1  # rises when a field is removed or changes its meaning; new fields may come at any time
 PATIENCE = 1.0  # seconds that a stalled reader may delay closing
@@ -140,50 +138,3 @@ class Relay:
             self._news.clear()
             while result := self._backlog.take():
                 self._sink.write(result)
-
-
-class Subject:
-    """The one person whom an overlay or an avatar follows, while others come and go and numbers change.
-
-    `track` is their number. Without one, the subject is the largest of the first faces in view.
-    """
-
-    def __init__(self, track: int | None = None) -> None:
-        self.track = track
-        self._last_seen = None if track is not None else -math.inf
-        self._companions: set[int] = set()  # seen beside the subject, and so someone else
-
-    def find(self, faces: Sequence[Face], time: float, taken: Collection[int | None] = ()) -> Face | None:
-        """The subject's face in the next frame, if it is there.
-
-        Once the tracker has forgotten the subject, a newcomer who is not `taken` succeeds them.
-        """
-        by_track = {face.landmarks.track: face for face in faces}
-        if self.track not in by_track and self._is_forgotten(time):
-            successor = _largest([face for face in self._newcomers(faces) if face.landmarks.track not in taken])
-            if successor:
-                self.track, self._companions = successor.landmarks.track, set()
-        if self.track is None or self.track not in by_track:
-            return None
-        self._last_seen = time
-        self._companions.update(by_track)
-        return by_track[self.track]
-
-    def find_or_stand_in(self, faces: Sequence[Face], time: float) -> Face | None:
-        """The subject, or else a newcomer, who may be the subject unrecognised.
-
-        A companion stands in only once the subject has been forgotten.
-        """
-        return self.find(faces, time) or _largest(faces if self._is_forgotten(time) else self._newcomers(faces))
-
-    def _is_forgotten(self, time: float) -> bool:
-        return self._last_seen is not None and time - self._last_seen > MEMORY
-
-    def _newcomers(self, faces: Sequence[Face]) -> list[Face]:
-        return [face for face in faces if face.landmarks.track not in self._companions]
-
-
-def _largest(faces: Sequence[Face]) -> Face | None:
-    """The first face of about the greatest size, so that between equals the lowest number wins."""
-    greatest = max((face.landmarks.box.height for face in faces), default=0.0)
-    return next((face for face in faces if face.landmarks.box.height >= 0.8 * greatest), None)

@@ -13,7 +13,7 @@ import pytest
 
 import liveau
 from liveau.live.controls import Recorder
-from liveau.live.sinks import Subject
+from liveau.live.following import Subject
 from liveau.sources.feed import DroppedError, Feed, Shot
 from liveau.text import masked
 from tests.live.conftest import UNITS, made_face, made_result, write_clip
