@@ -18,7 +18,10 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+        # Windows refuses to replace a file that a program such as Excel has open.
+        in_use = isinstance(error, PermissionError) and error.filename2 is not None
+        advice = ": if a program has it open, close it and run again" * in_use
+        raise OutputError(f"cannot write {path}: {error.strerror or error}{advice}") from error
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def test_a_workbook_with_a_cover_sheet_merged_cells_numbers_and_times():
     book.save("people.xlsx")
     people = read_people(Path("people.xlsx"), [A, B], pytest.fail)
     rest = AtRest(A, 0.5, 90)
-    assert people.of == {A: (("7", rest, "", (("Age", "31"),)),), B: (("7", rest, "", (("Age", "31.5"),)),)}
+    assert people == {A: (("7", rest, "", (("Age", "31"),)),), B: (("7", rest, "", (("Age", "31.5"),)),)}
 
 
 def test_a_file_that_is_no_workbook_is_refused():

@@ -2,20 +2,16 @@
 
 import asyncio
 import logging
+import math
 import time
 from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Any, cast
 
-from liveau.batch.workers import Task, WorkerDiedError, run_portably
-from liveau.errors import LiveauError
+from liveau.batch.workers import ClusterError, Task, WorkerDiedError, run_portably
 
 _PATIENCE = 10  # seconds, for the scheduler to answer
 _RECOUNT = 2.0  # seconds between counts of the workers, who may come and go
-
-
-class ClusterError(LiveauError):
-    """The cluster cannot be used, so the whole batch ends."""
 
 
 class Cluster:
@@ -35,20 +31,27 @@ class Cluster:
         except (OSError, ValueError) as error:
             cause = str(error) or f"none answered in {_PATIENCE} s"
             raise ClusterError(f"cannot reach a Dask scheduler at {address}: {cause}") from error
-        self._threads, self._counted = 1, -_RECOUNT
+        self._threads: int | None = None
+        self._counted = -math.inf
 
     async def _greet(self) -> None:
         """A Client hangs on a malformed address, and on a port that is no scheduler's, such as its dashboard's."""
         connection = await self._dask.comm.connect(self._address, **self._dask.Security().get_connection_args("client"))
         await connection.close()
 
-    def has_workers(self) -> bool:
-        return bool(self._client.nthreads())
-
     def capacity(self) -> int:
+        """Without workers, tasks wait on the scheduler, and the user is told."""
         if time.monotonic() - self._counted >= _RECOUNT:
-            self._threads, self._counted = max(sum(self._ask(self._client.nthreads).values()), 1), time.monotonic()
-        return self._threads
+            threads, self._counted = sum(self._ask(self._client.nthreads).values()), time.monotonic()
+            if not threads and self._threads != 0:
+                news = (
+                    "Waiting for workers to join"
+                    if self._threads is None
+                    else "All workers are gone. Waiting for more on"
+                )
+                logging.getLogger("liveau").warning("%s %s", news, self._address)
+            self._threads = threads
+        return self._threads or 1
 
     def submit(self, task: Task) -> Future[Any]:
         """Dask itself runs a task again when its worker dies, and gives up after a few deaths."""

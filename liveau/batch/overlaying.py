@@ -4,34 +4,32 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
-from liveau.batch.estimating import Measured
-from liveau.batch.exporting import staged
 from liveau.batch.job import Job
-from liveau.batch.meter import metered
-from liveau.batch.scheduler import Steps, checked, one
+from liveau.batch.measuring import Measured
+from liveau.batch.workers import Steps, each, metered, one
 from liveau.files import writing
 from liveau.outputs.drawing import draw_faces
-from liveau.outputs.overlay import Part, join_parts, write_part, write_picture
+from liveau.outputs.overlay import Part, Sound, join_parts, write_part, write_picture
 from liveau.outputs.schema import FRAME, faces_of
-from liveau.outputs.sound import Sound
 from liveau.pipeline.tracking import until_fault
 from liveau.records import Frame
 from liveau.sources.footage import read_piece
 
 
-def write_overlay(job: Job, measured: Measured) -> Steps[None]:
+def write_overlay(job: Job, measured: Measured, target: Path) -> Steps[None]:
     if job.footage.is_photo:
-        yield from one(partial(_write_photo, job, measured))
+        yield from one(partial(_write_photo, job, measured, target))
         return
-    parts = checked((yield [partial(_write_piece, job, replace(measured, pieces=[own])) for own in measured.pieces]))
-    yield from one(partial(_join, job, measured, parts))
+    parts = yield from each([partial(_write_piece, job, replace(measured, pieces=[own])) for own in measured.pieces])
+    yield from one(partial(_join, job, measured, parts, target))
 
 
-def _write_photo(job: Job, measured: Measured) -> None:
-    with writing(target := staged(job, job.side_suffixes()[0])):
+def _write_photo(job: Job, measured: Measured, target: Path) -> None:
+    with writing(target):
         write_picture(target, next(_drawn(job, measured)).image)
 
 
@@ -40,10 +38,10 @@ def _write_piece(job: Job, measured: Measured) -> Part:
         return write_part(target, _drawn(job, measured), measured.size, measured.survey.rate)
 
 
-def _join(job: Job, measured: Measured, parts: list[Part]) -> None:
+def _join(job: Job, measured: Measured, parts: list[Part], target: Path) -> None:
     clock = measured.survey.clock
     sound = Sound(job.footage.path, clock + measured.start, clock + measured.end, bool(measured.fault))
-    with writing(target := staged(job, job.side_suffixes()[0])):
+    with writing(target):
         join_parts(target, parts, sound if job.footage.is_video else None)
 
 

@@ -3,35 +3,24 @@
 import json
 import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from liveau.errors import OutputError
 from liveau.files import sha256_of, state_of, writing, written_whole
-from liveau.outputs.outcome import Outcome
 
 RECORD_SUFFIX = ".liveau.json"
-_FORMAT = "liveau-record-1"
+_FORMAT = "liveau-record-2"  # format 1 differs in its `inputs` alone
 
-
-@dataclass
-class Entry:
-    """One input of a table. `spans` say where its rows lie, by the suffix of each table that holds them."""
-
-    key: str
-    path: str
-    neutral: str | None
-    outcome: Outcome
-    spans: dict[str, list[int]] = field(default_factory=dict)
-
-    @classmethod
-    def parse(cls, stored: dict[str, Any]) -> "Entry":
-        return cls(stored["key"], stored["path"], stored["neutral"], Outcome(**stored["outcome"]), stored["spans"])
+Ownership = Literal["missing", "written", "superseded", "edited", "foreign"]
 
 
 class Stamp(NamedTuple):
-    """A file as liveau wrote it. `replaces` is its forerunner's hash, in case the run ended before the swap."""
+    """A file as liveau wrote it. `key` stands for what it was made from.
+
+    `replaces` is its forerunner's hash, in case the run ended before the swap.
+    """
 
     sha256: str
     size: int
@@ -49,75 +38,92 @@ class Record:
 
     def __init__(self, base: Path) -> None:
         self.path = suffixed(base, RECORD_SUFFIX)
-        self.settings: dict[str, dict[str, Any]] = {}  # by the table's name
-        self.entries: dict[str, list[Entry]] = {}
+        self.tables: dict[str, dict[str, Any]] = {}  # by name: each one's `settings` and `inputs`
         self._stamps: dict[str, Stamp] = {}
-        self._hashes: dict[Path, str] = {}
+        self._hashes: dict[tuple[Path, tuple[int, int]], str] = {}
         self.foreign = False
         try:
             stored = json.loads(self.path.read_bytes())
             stamps = {name: Stamp(**stamp) for name, stamp in stored["files"].items()}
-            entries = {name: list(map(Entry.parse, table["inputs"])) for name, table in stored["tables"].items()}
-            self.settings = {name: table["settings"] for name, table in stored["tables"].items()}
-            self._stamps, self.entries = stamps, entries
+            self.tables, self._stamps = dict(stored["tables"]), stamps
         except OSError:
             pass
         except (ValueError, KeyError, TypeError, AttributeError):
             self.foreign = True
 
-    def is_current(self, path: Path, key: str = "") -> bool:
-        """Whether the file is as this record last left it, and was made for `key`."""
-        stamp = self._stamps.get(self._name(path))
-        return stamp is not None and stamp.key == key and stamp.sha256 == self._hash(path)
+    def ownership(self, path: Path) -> Ownership:
+        """A file is `superseded` if it is liveau's, but a run failed to put the next one in its place."""
+        with writing(path):
+            if not path.exists():
+                return "missing"
+            if (stamp := self._stamps.get(self._name(path))) is None:
+                return "foreign"
+            found = self._hash(path)
+        return "written" if found == stamp.sha256 else "superseded" if found == stamp.replaces else "edited"
 
-    def files(self) -> dict[Path, str]:
-        """Those that are still there, each with the key that it was made for."""
-        keys = {self.path.parent / name: stamp.key for name, stamp in self._stamps.items()}
-        return {path: key for path, key in keys.items() if state_of(path)[1]}
+    def key_of(self, path: Path) -> str | None:
+        """What the file at this path was made from, if it is there and was liveau's."""
+        return self._stamps[self._name(path)].key if self.ownership(path) in ("written", "edited") else None
+
+    def keys_by_name(self) -> dict[str, str]:
+        return {name: stamp.key for name, stamp in self._stamps.items()}
+
+    def knows(self, path: Path) -> bool:
+        return self._name(path) in self._stamps and path.exists()
 
     def check_replaceable(self, paths: Iterable[Path]) -> None:
         if self.foreign:
             raise OutputError(f"{self.path} exists and is not liveau's: move it, or pass --overwrite")
         for path in paths:
-            with writing(path):
-                stamp = self._stamps.get(self._name(path))
-                if path.exists() and not (stamp and self._hash(path) in (stamp.sha256, stamp.replaces)):
-                    what = "has changed since liveau wrote it" if stamp else "exists, and is not from an earlier run"
-                    raise OutputError(f"{path} {what}: name another output, or pass --overwrite")
+            if (ownership := self.ownership(path)) == "edited":
+                raise OutputError(
+                    f"{path} has changed since liveau wrote it: rename it to keep it, or pass --overwrite"
+                )
+            if ownership == "foreign":
+                advice = "name another output, or pass --overwrite"
+                raise OutputError(f"{path} exists, and is not from an earlier run: {advice}")
 
     def publish(self, files: Mapping[Path, tuple[Path, str]], *, overwrite: bool) -> None:
         """Give finished files, each with its key, their final names. The record goes first, so it always knows them."""
-        self._hashes.clear()
         if not overwrite:  # something may have taken a name while the batch ran
             self.check_replaceable(files)
         with writing(self.path):
             for path, (made, key) in files.items():
-                before = self._hash(path) if self._name(path) in self._stamps else ""
+                before = self._hash(path) if self.ownership(path) in ("written", "superseded") else ""
                 self._stamps[self._name(path)] = Stamp(sha256_of(made), *state_of(made), key, before)
         self._save()
         for path, (made, _) in files.items():
             with written_whole(path) as partial:
                 shutil.move(made, partial)
-        self._hashes.clear()
+
+    def remove(self, paths: Iterable[Path]) -> list[Path]:
+        """Delete those of these files that are liveau's. Returns the ones that stay because they were edited."""
+        ownerships = {path: self.ownership(path) for path in paths}
+        for path in (path for path, ownership in ownerships.items() if ownership in ("written", "superseded")):
+            with writing(path):
+                path.unlink()
+        return [path for path, ownership in ownerships.items() if ownership == "edited"]
+
+    def delete(self) -> None:
+        """Remove the record, and its folder if nothing else is in it."""
+        with writing(self.path):
+            self.path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path.parent.rmdir()
 
     def _save(self) -> None:
-        tables = {
-            name: {"settings": settings, "inputs": list(map(asdict, self.entries[name]))}
-            for name, settings in self.settings.items()
-        }
         files = {name: stamp._asdict() for name, stamp in self._stamps.items()}
-        with written_whole(self.path) as partial:
-            partial.write_text(json.dumps({"format": _FORMAT, "tables": tables, "files": files}, indent=1), "utf-8")
+        with written_whole(self.path) as partial, partial.open("w", encoding="utf-8") as file:
+            json.dump({"format": _FORMAT, "tables": self.tables, "files": files}, file, indent=1)
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.path.parent).as_posix()
 
     def _hash(self, path: Path) -> str:
         """Reads the file only if its size or time has changed, as they do when a folder is copied."""
-        stamp = self._stamps[self._name(path)]
-        if state_of(path) == (stamp.size, stamp.modified):
+        stamp, state = self._stamps[self._name(path)], state_of(path)
+        if state == (stamp.size, stamp.modified):
             return stamp.sha256
-        if path not in self._hashes:
-            with writing(path):
-                self._hashes[path] = sha256_of(path) if path.is_file() else "missing"
-        return self._hashes[path]
+        if (path, state) not in self._hashes:
+            self._hashes[path, state] = sha256_of(path) if path.is_file() else "no file"
+        return self._hashes[path, state]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liveau.batch.job import Job
-from liveau.batch.meter import metered
+from liveau.batch.workers import metered
 from liveau.engine.features import Neutral
 from liveau.errors import InputError
 from liveau.files import written_whole

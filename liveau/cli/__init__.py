@@ -4,9 +4,8 @@ import sys
 
 import typer
 
-from liveau.cli.annotate import annotate
+from liveau.cli.annotate import annotate, demo
 from liveau.cli.calibrate import calibrate
-from liveau.cli.demo import demo
 from liveau.cli.doctor import doctor
 from liveau.cli.evaluate import evaluate
 from liveau.cli.inspect import inspect

@@ -1,22 +1,34 @@
+"""`liveau annotate` and `liveau demo`, and what the user is told of a batch."""
+
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from liveau.choices import MOST_FACES
-from liveau.cli.messages import say
-from liveau.cli.options import LandmarkerOption, MaxFacesOption, MethodOption, ModelOption, NeutralOption
-from liveau.files import state_of
-from liveau.outputs.formats import SUFFIXES, Format
-from liveau.text import read_seconds
+from liveau.choices import MOST_FACES, SUFFIXES, Format
+from liveau.cli.messages import say, say_logs
+from liveau.cli.options import (
+    InferredOption,
+    LandmarkerOption,
+    MaxFacesOption,
+    MethodOption,
+    MirroredOption,
+    ModelOption,
+    NeutralOption,
+)
+from liveau.files import DEMO_CLIP
+from liveau.text import counted, read_seconds
 
 if TYPE_CHECKING:
+    from liveau.batch.job import Request
+    from liveau.batch.study import Study
     from liveau.batch.workers import Workers
 
 # Whoever gives -o such a name means a file, not a folder.
 _OTHER_FILES = {".eaf", ".gz", ".html", ".json", ".mat", ".mov", ".mp4", ".tsv", ".txt", ".xls", ".xlsx"}
-_MOST_JOBS = 1024
+_MOST_JOBS, _MOST_NAMED = 1024, 4
 
 
 def _seconds(text: str) -> float:
@@ -38,6 +50,7 @@ def annotate(
         Format | None, typer.Option("--format", case_sensitive=False, help="[default: by the output's suffix, or csv]")
     ] = None,
     landmarks: Annotated[bool, typer.Option("--landmarks", help="Add the 478 points and their visibility.")] = False,
+    inferred: InferredOption = False,
     summary: Annotated[bool, typer.Option("--summary", help="Write one row per recording and face.")] = False,
     events: Annotated[bool, typer.Option("--events", help="Write AU events and blinks: a table and ELAN.")] = False,
     overlay: Annotated[bool, typer.Option("--overlay", help="Write videos with the measurements drawn in.")] = False,
@@ -49,7 +62,14 @@ def annotate(
     fps: Annotated[
         float | None, typer.Option(metavar="RATE", help="Read each folder's photos as one video at this rate.")
     ] = None,
-    people: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV table of source,person,neutral.")] = None,
+    people: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A table of source,person,neutral, and columns such as condition."),
+    ] = None,
+    markers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of source,label,onset,offset: writes epochs.csv.")
+    ] = None,
+    mirrored: MirroredOption = False,
     neutral: NeutralOption = None,
     model: ModelOption = None,
     method: MethodOption = "fused",
@@ -61,31 +81,127 @@ def annotate(
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers, with shared storage.")
     ] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Drop the recordings that this command does not name.")
+    ] = False,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files that liveau did not write, or that were edited.")
+        bool,
+        typer.Option(
+            "--overwrite", help="Replace files that are not liveau's or were edited, and rows that would be lost."
+        ),
     ] = False,
 ) -> None:
-    """Measure videos and photos, and write one row per face per frame. A rerun skips what is finished."""
+    """Measure videos and photos, and write one row per face per frame. A rerun adds what is new, and keeps the rest."""
     table_format = _format_of(output, table_format)
     with closing(_workers(jobs, cluster)) as workers:
-        from liveau.batch.inputs import Request
-        from liveau.batch.job import Extras, Options
-        from liveau.batch.study import Study
-        from liveau.cli.batch_progress import run_and_report
-        from liveau.pipeline.first_run import compile_kernels
+        from liveau.batch.job import Extras, Options, Request
         from liveau.vision.landmarker import find_task
 
         try:
-            options = Options(method, max_faces, start, end, fps, table_format, landmarks, find_task(landmarker))
+            task = find_task(landmarker)
+            options = Options(method, max_faces, start, end, fps, table_format, landmarks, task, inferred, mirrored)
         except ValueError as error:
             raise typer.BadParameter(str(error)) from error
-        request = Request(inputs, options, Extras(events, summary, overlay, report), neutral, people)
-        study = Study(request, output, workers, model=model, overwrite=overwrite)
-        if fps and not any(job.footage.pictures for job in study.jobs):
-            raise typer.BadParameter("no input is a folder of frames, and videos keep their times", param_hint="--fps")
-        if not cluster and any(state_of(job.footage.path)[0] for job in study.jobs):
+        extras = Extras(events, summary, overlay, report)
+        _run(Request(inputs, options, extras, neutral, people, markers, prune, overwrite), output, workers, model)
+
+
+def demo(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Also write the table, overlay and report.")
+    ] = None,
+) -> None:
+    """Run a bundled, synthetic clip through the whole pipeline. Needs no camera or screen."""
+    from rich.console import Console
+
+    from liveau.batch import dataframes
+    from liveau.batch.job import Extras, Options, Request
+    from liveau.batch.workers import ThisProcess
+    from liveau.outputs.plot import print_timeline
+    from liveau.outputs.table import as_data_frame
+
+    if output:
+        extras = Extras(events=True, summary=True, overlay=True, report=True)
+        _run(Request([DEMO_CLIP], Options(), extras, prune=True), output / "demo.csv", ThisProcess(), None)
+    console = Console(highlight=False)
+    table = as_data_frame(output / "demo.csv") if output else dataframes.annotate(DEMO_CLIP, progress=False)
+    console.print("A synthetic clip: an averaged face, which is no real person, moved by a FACS rig.\n")
+    print_timeline(console, table)
+    console.print("\nIntensities run from 0 to 5 (levels A to E).\nNext: liveau annotate YOUR_VIDEO -o out.csv")
+    if output:
+        say(f"Open {output / 'demo.report.html'} in a browser.")
+
+
+def _run(request: "Request", output: Path, workers: "Workers", model: Path | None) -> None:
+    from liveau.batch.study import Study
+    from liveau.pipeline.first_run import compile_kernels
+    from liveau.sources.discovery import find_footage
+
+    found = find_footage(request.inputs, request.options.fps)
+    if request.options.fps and found.footage and not any(footage.pictures for footage in found.footage):
+        raise typer.BadParameter("no input is a folder of frames, and videos keep their times", param_hint="--fps")
+    say_logs()
+    with closing(Study(request, found, output, workers, model)) as study:
+        _announce(study)
+        if study.plan.pending and not workers.remote:
             compile_kernels()
-        raise typer.Exit(0 if run_and_report(study, output) else 1)
+        try:
+            with study.progress.shown() as tick:
+                study.run(tick)
+        except KeyboardInterrupt:
+            say("Stopped. The same command goes on with the inputs that are not finished.")
+            raise
+    if not _conclude(study):
+        raise typer.Exit(1)
+
+
+def _announce(study: "Study") -> None:
+    plan = study.plan
+    for warning in study.found.warnings:
+        say(f"Warning: {warning}")
+    again = sum(not item.named for item in plan.pending.values())
+    skipped, kept = len(plan.named) + again - len(plan.pending), len(plan.held) - sum(bool(i.old) for i in plan.named)
+    lines = {
+        f"Skipping {counted(skipped, 'input')} that an earlier run finished": skipped,
+        f"Recognised {counted(plan.moved, 'recording')} that moved or changed name": plan.moved,
+        f"Keeping {counted(kept, 'earlier recording')} that this command does not name; --prune drops them": kept,
+        f"Measuring {counted(again, 'earlier recording')} again, as a person's baseline changes": again,
+        f"Dropping {counted(len(plan.dropped), 'recording')}": plan.dropped,
+    }
+    for line in (line for line, holds in lines.items() if holds):
+        say(line)
+
+
+def _conclude(study: "Study") -> bool:
+    """Say what was written and what failed. Returns whether every input worked."""
+    named = {item.new.path for item in study.plan.named}
+    outcomes = [entry.reported() for entry in study.entries if entry.path in named]
+    for warning in (*(f"{own.source}: {warning}" for own in outcomes for warning in own.warnings), *study.doubts()):
+        say(f"Warning: {warning}")
+    for line in study.news:
+        say(line)
+    outputs, written = study.outputs, set(study.written)
+    every = list(dict.fromkeys(map(outputs.table_of, study.entries)))
+    tables = [table for table in every if table in written or not written]
+    listed: list[object] = [*tables] if len(tables) < 2 else [f"{len(tables)} tables in {outputs.output}"]
+    listed += [p for p in study.shared if p not in every and p.suffix != ".txt" and (p in written or not written)]
+    if written or (outcomes and not study.failures):
+        say(f"{'Wrote' if written else 'Up to date:'} {_some(listed or study.written)}")
+    if study.outdated:
+        say(f"Out of date, from an earlier run: {_some(study.outdated)}")
+    faults = {own.source: own.fault for own in (*outcomes, *study.failures) if own.fault}
+    total = len(study.found.footage) + len(study.found.faults)
+    if (failed := len(faults) + len(study.found.faults)) and total > 1:
+        say(f"{failed} of {total} inputs failed:")
+    for fault in (*study.found.faults, *faults.values()):
+        say(f"liveau: {fault}")
+    return not failed
+
+
+def _some(names: Sequence[object]) -> str:
+    return ", ".join(map(str, names[:_MOST_NAMED])) + f" and {len(names) - _MOST_NAMED} more" * (
+        len(names) > _MOST_NAMED
+    )
 
 
 def _format_of(output: Path, asked: Format | None) -> Format:
@@ -106,7 +222,4 @@ def _workers(jobs: int | None, address: str | None) -> "Workers":
         return Processes(jobs or core_count())
     if jobs:
         raise typer.BadParameter("a cluster uses all its workers: leave it out", param_hint="--jobs")
-    cluster = Cluster(address)
-    if not cluster.has_workers():
-        say(f"Waiting for workers to join {address}")
-    return cluster
+    return Cluster(address)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from liveau.choices import LIVE_FACES
+from liveau.choices import LIVE_FACES, TABLE_SUFFIXES
 from liveau.cli.messages import say, say_logs
 from liveau.cli.options import (
     InferredOption,
@@ -24,7 +24,6 @@ from liveau.cli.options import (
 )
 from liveau.cli.signals import on_ending_signals
 from liveau.errors import InputError
-from liveau.outputs.formats import TABLE_SUFFIXES
 
 
 def _publishers(urls: list[str] | None) -> list[str] | None:

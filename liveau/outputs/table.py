@@ -1,19 +1,21 @@
-"""Tables as CSV, JSON Lines, Parquet or a data frame."""
+"""Tables as CSV, JSON Lines, Parquet or a data frame: writing them, and reading them back."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import lru_cache
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TextIO
 
 import numpy as np
 
-from liveau.errors import OutputError
+from liveau.choices import TABLE_SUFFIXES
+from liveau.errors import InputError, OutputError
 from liveau.files import writing, written_whole
-from liveau.outputs.formats import TABLE_SUFFIXES
-from liveau.outputs.schema import Columns, number_rows, rounded, seen_intensities, table_columns, values_of
+from liveau.outputs.schema import FRAME, TIME, Columns, number_rows, rounded, seen_intensities, table_columns, values_of
 from liveau.records import Floats, Result
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ Texts = Sequence[tuple[str, ...]]  # each row's text cells
 
 _BLOCK = 256
 _GROUP_CELLS = 4_000_000  # in a Parquet row group, which is held in memory until it is full
+_NUMBER = re.compile(r"[-+]\d+([.,]\d+)?")
+_READ_ROWS = 2048
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -54,7 +58,7 @@ def open_table(path: Path, units: tuple[str, ...], *, inferred: bool = False) ->
 
 
 @contextmanager
-def open_rows(path: Path, columns: Columns) -> Iterator[RowWriter]:
+def open_rows(path: Path, columns: Columns, *, header: bool = True) -> Iterator[RowWriter]:
     """A table with any columns. However the block ends, the rows written so far are a readable table."""
     suffix = path.suffix.lower()
     if suffix not in TABLE_SUFFIXES:
@@ -66,7 +70,7 @@ def open_rows(path: Path, columns: Columns) -> Iterator[RowWriter]:
                 yield writer
         else:
             with path.open("w", encoding="utf-8", newline="") as file:
-                if suffix == ".csv":
+                if header and suffix == ".csv":
                     file.write(_header(columns))
                 yield _Lines(file, columns, suffix)
 
@@ -87,13 +91,64 @@ def data_frame(columns: Columns, texts: Texts, rows: Floats) -> "pandas.DataFram
     return pandas.concat([pandas.DataFrame(list(texts), columns=list(columns.texts)), numbers.astype(whole)], axis=1)
 
 
+def read_blocks(path: Path) -> Iterator["pandas.DataFrame"]:
+    """One of liveau's tables, some rows at a time."""
+    import pandas
+
+    if path.suffix.lower() == ".parquet":
+        from pyarrow.parquet import ParquetFile
+
+        with path.open("rb") as file:
+            yield from (batch.to_pandas() for batch in ParquetFile(file).iter_batches(_READ_ROWS))
+    elif path.suffix.lower() == ".jsonl":
+        with path.open(encoding="utf-8") as lines:
+            while block := list(islice(lines, _READ_ROWS)):
+                yield pandas.DataFrame(map(json.loads, block))
+    else:
+        titles = list(map(str, pandas.read_csv(path, nrows=0)))
+        texts = dict.fromkeys(titles[: titles.index("frame")] if "frame" in titles else (), str)  # so 007 stays 007
+        with pandas.read_csv(path, converters=texts, chunksize=_READ_ROWS, float_precision="round_trip") as blocks:
+            yield from blocks
+
+
+def as_data_frame(table: "pandas.DataFrame | str | PathLike[str]") -> "pandas.DataFrame":
+    """A caller's table of frames, which may be given by its file. Raises InputError if it is no such table."""
+    import pandas
+
+    if isinstance(table, str | PathLike):
+        try:
+            table = pandas.concat(read_blocks(Path(table)), ignore_index=True)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot read {table} as a table: {getattr(error, 'strerror', error)}") from error
+    if not isinstance(table, pandas.DataFrame) or not ({"frame", "time", "face"} <= set(table) and units_of(table)):
+        raise InputError("this needs a table of liveau.annotate, with frame, time, face, and each unit's _seen column")
+    return table
+
+
+def units_of(table: "pandas.DataFrame") -> tuple[str, ...]:
+    return tuple(str(title) for title in table if f"{title}_seen" in table)
+
+
+def rows_of(table: "pandas.DataFrame", columns: Sequence[str]) -> Floats:
+    """These columns as numbers. An empty cell is NaN, and so is a column that the table lacks."""
+    return np.ascontiguousarray(table.reindex(columns=list(columns)).astype(float).to_numpy())
+
+
+def durations_of(rows: Floats) -> Floats:
+    """How long each row's frame lasts: until the next one, or as long as most do if the table lacks the next."""
+    frames, firsts, places = np.unique(rows[:, FRAME], return_index=True, return_inverse=True)
+    steps, follows = np.diff(rows[firsts, TIME]).clip(0), np.diff(frames) == 1
+    steps = np.where(follows, steps, np.median(steps[follows]) if follows.any() else 0.0)
+    return np.append(steps, steps[-1:] if len(steps) else 0.0)[places]
+
+
 def printable(text: str) -> str:
     """A file name need not be valid Unicode; a table must be."""
     return text.encode("utf-8", "backslashreplace").decode()
 
 
 def _header(columns: Columns) -> str:
-    return ",".join([*columns.texts, *columns.numbers]) + "\n"
+    return _csv_cells(("",) * len(columns.texts), columns.texts) + ",".join(columns.numbers) + "\n"
 
 
 def _blocks(results: Iterable[Result], units: tuple[str, ...]) -> Iterator[Floats]:
@@ -125,15 +180,18 @@ class _Lines:
 def _csv_cells(names: tuple[str, ...], cells: tuple[str, ...]) -> str:
     line = ""
     for name, cell in zip(names, map(printable, cells), strict=True):
-        if cell.startswith(_FORMULA_SIGNS):  # no spreadsheet may take it for a formula, and a path stays the same path
-            cell = ("'" if name == "person" else "./") + cell
+        # No spreadsheet may take it for a formula, and a path stays the same path.
+        if cell.startswith(_FORMULA_SIGNS) and not _NUMBER.fullmatch(cell):
+            cell = ("./" if name in ("source", "file") else "'") + cell
         line += ('"' + cell.replace('"', '""') + '"' if set(cell) & set(',;"\t\r\n') else cell) + ","
     return line
 
 
 @lru_cache(maxsize=64)
 def _json_cells(names: tuple[str, ...], cells: tuple[str, ...]) -> str:
-    return "{" + "".join(f'"{name}":{json.dumps(printable(cell))},' for name, cell in zip(names, cells, strict=True))
+    return "{" + "".join(
+        f"{json.dumps(name)}:{json.dumps(printable(cell))}," for name, cell in zip(names, cells, strict=True)
+    )
 
 
 class _Parquet:
@@ -151,7 +209,7 @@ class _Parquet:
         )
         with ExitStack() as stack:
             file = stack.enter_context(stack.enter_context(written_whole(path)).open("wb"))
-            self._writer = stack.enter_context(parquet_writer(file, self._schema))
+            self._writer = stack.enter_context(_parquet_writer(file, self._schema))
             self._open = stack.pop_all()
 
     def write_rows(self, texts: Texts, rows: Floats) -> None:
@@ -177,7 +235,7 @@ class _Parquet:
             self._writer.write_table(pyarrow.table(arrays, names=self._schema.names).cast(self._schema))
 
 
-def parquet_writer(file: BinaryIO, schema: Any) -> Any:
+def _parquet_writer(file: BinaryIO, schema: Any) -> Any:
     """The footer grows in memory with every column of every row group, and statistics would double it."""
     from pyarrow.parquet import ParquetWriter
 

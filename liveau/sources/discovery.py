@@ -12,12 +12,12 @@ from liveau.files import state_of
 from liveau.sources.files import VIDEO_SUFFIXES, is_photo
 from liveau.sources.footage import Footage
 from liveau.sources.tables import Row, Warn
-from liveau.text import masked
+from liveau.text import counted, masked
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+:/")  # a path keeps one of its two slashes
 # liveau's own outputs, which may lie among the inputs.
 _OVERLAY = re.compile(r"\.overlay\.(mp4|jpg)$")
-_RESULT_SUFFIXES = {".csv", ".eaf", ".html", ".json", ".jsonl", ".neutral", ".parquet", ".txt", ".xlsx"}
+_RESULT_SUFFIXES = {".csv", ".eaf", ".html", ".json", ".jsonl", ".log", ".neutral", ".parquet", ".txt", ".xlsx"}
 
 Place = tuple[str, ...]  # the parts of an absolute path
 
@@ -50,7 +50,7 @@ def find_footage(inputs: Iterable[Path], rate: float | None = None) -> Found:
     found.footage = list(distinct.values())
     if count := len(found.left_out):
         kinds = ", ".join(sorted({path.suffix.lower() or path.name for path in found.left_out})[:8])
-        found.warnings.append(f"left out, as neither video nor photo: {count} file{'s' * (count != 1)} ({kinds})")
+        found.warnings.append(f"left out, as neither video nor photo: {counted(count, 'file')} ({kinds})")
     return found
 
 
@@ -64,10 +64,16 @@ def _search(folder: Path, rate: float | None, found: Found, visited: set[str]) -
     visited.add(real)
     try:
         with os.scandir(folder) as listing:
-            is_folder = {entry.name: entry.is_dir() for entry in listing if not entry.name.startswith(".")}
+            entries = [entry for entry in listing if not entry.name.startswith(".")]
     except OSError as error:
         found.faults.append(InputError(f"cannot read {folder}: {error.strerror}"))
         return
+    is_folder = {}
+    for entry in entries:
+        try:
+            is_folder[entry.name] = entry.is_dir()
+        except OSError as error:  # a link that leads to itself, or to where we may not look
+            found.faults.append(InputError(f"cannot read {folder / entry.name}: {error.strerror}"))
     paths = [folder / name for name in sorted(is_folder, key=_natural) if not _OVERLAY.search(name)]
     pictures = tuple(path.name for path in paths if is_photo(path) and not is_folder[path.name])
     if rate and pictures:
@@ -98,7 +104,7 @@ class Recordings:
     def below(self, place: Place) -> list[Path]:
         return self._below[place]
 
-    def place_of(self, row: Row, warn: Warn) -> Place | None:
+    def place_of(self, row: Row, warn: Warn, person: str = "") -> Place | None:
         """The file or folder that a row names, if it is or holds one of the recordings."""
         source = row["source"].replace("\\", "/")
         for place in _place(self._home / source), _place(Path(source)):
@@ -108,10 +114,11 @@ class Recordings:
             return None
         ending = Path(unicodedata.normalize("NFC", source)).parts or ("",)
         fitting = [place for place in self._named.get(ending[-1], ()) if place[-len(ending) : -1] == ending[:-1]]
+        fitting = [place for place in fitting if state_of(Path(*place))[1]] or fitting  # a study also has past ones
         if len(fitting) > 1:
             raise row.fault(f"{len(fitting)} inputs are called {source}: add its folder")
         if not fitting:
-            warn(f"{row.place}: there is no recording {source}")
+            warn(f"{row.place}: there is no recording {source}" + f" of {person}" * bool(person))
         return fitting[0] if fitting else None
 
 

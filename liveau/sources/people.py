@@ -45,12 +45,7 @@ class Participant(NamedTuple):
     notes: tuple[tuple[str, str], ...] = ()  # the other columns' titles and cells
 
 
-class People(NamedTuple):
-    titles: tuple[str, ...]  # of the other columns
-    of: dict[Path, tuple[Participant, ...]]
-
-
-def read_people(path: Path, recordings: Sequence[Path], warn: Warn) -> People:
+def read_people(path: Path, recordings: Sequence[Path], warn: Warn) -> dict[Path, tuple[Participant, ...]]:
     """A row names a file or a folder, and the rows that are closest to a recording count.
 
     A row without a neutral face takes the one that its person has elsewhere in the table.
@@ -65,7 +60,7 @@ def read_people(path: Path, recordings: Sequence[Path], warn: Warn) -> People:
             neutrals.setdefault(person, set()).add(neutral)
     listed: dict[tuple[str, ...], dict[str, Participant]] = {}
     for row, participant in rows:
-        if (place := known.place_of(row, warn)) is None:
+        if (place := known.place_of(row, warn, participant.person)) is None:
             continue
         if participant.neutral is None and participant.person in neutrals:
             neutral, *others = neutrals[participant.person]
@@ -83,7 +78,7 @@ def read_people(path: Path, recordings: Sequence[Path], warn: Warn) -> People:
     }
     if not found:
         raise InputError(f"{path} names none of the inputs in its source column")
-    return People(tuple(table.titles[place] for place in table.others), found)
+    return found
 
 
 def _check_titles(table: Table) -> None:

@@ -1,8 +1,10 @@
 import os
 import shutil
+import struct
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,11 +78,12 @@ def _clip(tmp_path_factory, woman):
 
 @pytest.fixture
 def clip(tmp_path, _clip):
-    """Makes copies, under `tmp_path`, of 45 frames in which a smile begins."""
+    """Makes videos, under `tmp_path`, of 45 frames in which a smile begins. Each name gets a content of its own."""
 
     def copy(name="clip.mp4"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        return Path(shutil.copy(_clip, tmp_path / name))
+        (tmp_path / name).write_bytes(_clip.read_bytes() + struct.pack(">I4sI", 12, b"free", zlib.crc32(name.encode())))
+        return tmp_path / name
 
     return copy
 
@@ -123,3 +126,8 @@ def wait_for(condition, seconds=180):
 def listing(folder):
     """Every file, hidden ones too."""
     return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file())
+
+
+def visible(folder):
+    """The files that a user sees."""
+    return [name for name in listing(folder) if not any(part.startswith(".") for part in name.split("/"))]

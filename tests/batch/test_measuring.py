@@ -1,6 +1,7 @@
 """The numbers in the table: people, gaps, pieces and parts."""
 
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,9 @@ def test_an_error_in_the_landmarker_is_shown_as_that_error(annotate, clip, monke
         raise RuntimeError("the network is broken")
 
     monkeypatch.setattr(Mesh, "fit", broken)
-    assert annotate(clip().name) == (1, ["liveau: clip.mp4: the network is broken"])
+    log = Path("liveau-output/errors.log")
+    assert annotate(clip().name) == (1, [f"liveau: clip.mp4: the network is broken (for a bug report, see {log})"])
+    assert "Traceback" in log.read_text()
 
 
 def test_pieces_join_without_a_seam(tmp_path, woman, units, monkeypatch):

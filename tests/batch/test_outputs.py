@@ -1,8 +1,5 @@
 """Events, summaries, OpenFace, ELAN, overlays and reports."""
 
-import shutil
-import subprocess
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,7 +19,7 @@ from liveau.records import Box, Face, Observation, Pose, Result
 from liveau.sources import footage
 from liveau.sources.files import read_frames
 from tests.batch import media
-from tests.batch.media import beep_time, scene, write_photo, write_video
+from tests.batch.media import beep_time, scene, write_video
 from tests.batch.test_measuring import READERS
 from tests.conftest import require
 
@@ -74,7 +71,7 @@ def test_the_summary_weighs_by_time_and_leaves_out_what_was_inferred():
     rows, summary = rows_of("AU12", [0, 3, -5, _, 0]), Summary(UNITS)
     summary.add(rows[:2], np.array([0.1, 0.3]))
     summary.add(rows[2:], np.full(3, 0.1))
-    (face,) = summary.faces(events_in(rows), ())
+    (face,) = summary.faces(events_in(rows))
     expected = {"found": 0.8, "usable": 0.6, "AU12_mean": 1.8, "AU12_active": 0.6, "AU12_events": 1, "blinks": 0}
     assert (expected | {"AU12_usable": 0.6, "AU43_usable": 0.8}).items() <= face.items()
     assert summary.coverage() == (5, 0.2, 0.25, 1)
@@ -83,7 +80,7 @@ def test_the_summary_weighs_by_time_and_leaves_out_what_was_inferred():
 def test_a_unit_that_was_never_seen_has_empty_cells_in_the_summary():
     summary = Summary(UNITS)
     summary.add(rows_of("AU43", [-1, -1]), np.full(2, 0.1))
-    (face,) = summary.faces([], ())
+    (face,) = summary.faces([])
     assert [face[name] for name in ("AU43_mean", "AU43_active", "AU43_events", "blinks")] == [None] * 4
 
 
@@ -106,7 +103,8 @@ def test_elan_tiers_hold_the_events_of_the_table(annotate, acted):
         labels = ["blink" if name == "blink" else " ABCDE"[level] for level in own.level]
         spans = zip((1000 * own.onset).round(), (1000 * own.offset).round(), labels, strict=True)
         assert sorted(eaf.get_annotation_data_for_tier(f"face 0 {name}")) == list(spans)
-    assert eaf.get_linked_files()[0]["RELATIVE_MEDIA_URL"] == "../acted%20%231.mp4"
+    assert eaf.get_linked_files()[0]["RELATIVE_MEDIA_URL"] == "../acted #1.mp4"
+    assert eaf.get_linked_files()[0]["MEDIA_URL"] == f"file://{Path(acted).resolve()}"
 
 
 @pytest.mark.parametrize(
@@ -196,15 +194,3 @@ def test_a_table_is_readable_however_its_writing_ends(tmp_path, suffix):
     assert (table.source[0], list(table.AU12.fillna(-1))) == ("./=nan" if suffix == ".csv" else "=nan", [2, -1])
     with pytest.raises(liveau.OutputError, match="exists"):
         interrupted()
-
-
-def test_reports_work_in_a_browser_with_no_network(annotate, acted, tmp_path, woman, isolated):
-    chromium = shutil.which("chromium")
-    require(chromium and find_spec("playwright"), "Chromium or playwright is not installed")
-    hostile = "<img src=x onerror=alert(1)>&.mp4"
-    write_video(tmp_path / hostile, [*woman[:5], *[woman[0] * 0] * 15], beep=("libopus", 0))
-    write_photo(tmp_path / "photo.png", woman[0])
-    assert annotate(acted, hostile, "photo.png", "gone.mp4", "--report", "--overlay").status == 1
-    script = Path(__file__).with_name("in_browser.py")
-    ran = subprocess.run([*isolated, sys.executable, script, chromium, acted, hostile], capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stderr

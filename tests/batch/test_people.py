@@ -23,9 +23,7 @@ def read(tmp_path, monkeypatch):
         Path("people.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
         people = read_people(Path("people.csv"), RECORDINGS, parse.warnings.append)
         return [
-            (row.person, row.neutral and row.neutral.path.name)
-            for path in RECORDINGS
-            for row in people.of.get(path, ())
+            (row.person, row.neutral and row.neutral.path.name) for path in RECORDINGS for row in people.get(path, ())
         ]
 
     parse.warnings = []
@@ -76,7 +74,7 @@ def test_a_doubtful_table_is_refused_with_its_line(read, content, cause):
 
 def test_rows_that_name_nothing_are_pointed_out(read):
     assert read("source,person,age\np1,Ann,31\np1/rset.mp4,Bob,40\n") == [("Ann", None)] * 2
-    assert read.warnings == ["people.csv, line 3: there is no recording p1/rset.mp4"]
+    assert read.warnings == ["people.csv, line 3: there is no recording p1/rset.mp4 of Bob"]
 
 
 def test_openface_tables_leave_the_person_in_the_summary(annotate, clip):

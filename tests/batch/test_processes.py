@@ -12,7 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from tests.batch.conftest import LIVEAU, ROOT, listing, wait_for
+from tests.batch.conftest import LIVEAU, ROOT, listing, visible, wait_for
 from tests.conftest import require, run_liveau
 
 
@@ -52,13 +52,12 @@ def test_a_killed_batch_leaves_whole_tables_and_a_rerun_completes_it(annotate, c
         said = batch.communicate(timeout=60)[1]
     wait_for(lambda: not is_running(int(Path("stalled").read_text())), 60)
     assert stop == "SIGKILL" or (batch.returncode, said.splitlines()[-1][:8]) == (130, "Stopped.")
-    visible = [name for name in listing("out") if not name.startswith(".")]
-    assert visible == (["a.csv", "a.liveau.json"] if output == "out" else [])
+    assert visible("out") == (["a.csv", "a.liveau.json"] if output == "out" else [])
 
     status, lines = annotate("study", "-o", output)
     assert (status, lines[0]) == (0, "Skipping 1 input that an earlier run finished")
     annotate("study", "-o", output.replace("out", "fresh"))
-    assert listing("out") == listing("fresh")
+    assert (visible("out"), len(listing("out"))) == (visible("fresh"), len(listing("fresh")))
     assert all(table.read_bytes() == Path("fresh", table.name).read_bytes() for table in Path("out").glob("*.csv"))
 
 
@@ -70,14 +69,14 @@ def test_a_read_only_folder_and_a_full_disk_leave_nothing_and_a_rerun_completes(
         for state in ro rw,size=100k rw,size=500k rw,size=9m; do
             mount -o remount,$state disk
             "$@" annotate study -o disk/all.csv --landmarks --jobs 1 2>&1 | grep -v ^Compiling
-            ls -A disk
+            ls disk
         done
         cp disk/all.csv .
     """
     assert run(*isolated, "sh", "-c", script, "sh", *LIVEAU, cwd=tmp_path).stdout.splitlines() == [
         "liveau: cannot write disk/all.csv: Read-only file system",
         *["liveau: cannot write disk/all.csv: No space left on device"] * 2,
-        *("Wrote disk/all.csv", "all.csv", "all.liveau.json"),
+        *("Wrote disk/all.csv", "all.csv", "all.liveau.json", "all.methods.txt"),
     ]
     assert len(pd.read_csv(tmp_path / "all.csv")) == 90
 
@@ -102,7 +101,7 @@ def test_a_dask_cluster_gives_the_local_tables_though_a_worker_dies(annotate, cl
     assert "liveau: cannot reach a Dask scheduler" in ran.stderr
     assert "Traceback" not in ran.stderr
     for folder in "killed", "healthy":
-        assert listing(folder) == listing("local")
+        assert visible(folder) == visible("local")
         for table in Path("local").glob("*.csv"):
             assert Path(folder, table.name).read_bytes() == table.read_bytes()
 

@@ -1,17 +1,19 @@
 """A batch as a whole: names, reruns, and what is never lost or overwritten."""
 
+import hashlib
 import json
 import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import liveau
-from liveau.batch import overlaying, study
-from tests.batch.conftest import listing
+from liveau.batch import measuring, overlaying, progress
+from tests.batch.conftest import listing, visible
 from tests.batch.media import write_photo, write_video
 from tests.batch.test_measuring import READERS
 
@@ -19,19 +21,30 @@ from tests.batch.test_measuring import READERS
 @pytest.fixture
 def measured(monkeypatch):
     """The sources that were measured since it was last emptied."""
-    sources, plan = [], study.plan
-    monkeypatch.setattr(study, "plan", lambda job: sources.append(job.source) or plan(job))
+    sources, plan = [], measuring.plan
+    monkeypatch.setattr(measuring, "plan", lambda job: sources.append(job.source) or plan(job))
     return sources
 
 
 @pytest.fixture
 def photo(tmp_path, woman):
-    return lambda name, frame=0: write_photo(tmp_path / name, woman[frame])
+    """Each name gets a content of its own."""
+
+    def write(name, frame=0):
+        image = woman[frame].copy()
+        image[:2, :16] = np.frombuffer(hashlib.md5(name.encode()).digest(), np.uint8)[:, None]
+        return write_photo(tmp_path / name, image)
+
+    return write
 
 
-def test_a_default_run_writes_the_table_and_its_record_only(annotate, clip, tmp_path):
+def test_a_default_run_writes_the_table_its_record_and_the_methods(annotate, clip, tmp_path):
     assert annotate(clip().name) == (0, [f"Wrote {Path('liveau-output/clip.csv')}"])
-    assert listing(tmp_path) == ["clip.mp4", "liveau-output/clip.csv", "liveau-output/clip.liveau.json"]
+    assert visible("liveau-output") == ["clip.csv", "clip.liveau.json", "methods.txt", "summary.liveau.json"]
+    assert sum(path.stat().st_size for path in Path("liveau-output").rglob("*")) < 45 * 478 * 3 * 2  # no landmarks
+    methods = Path("liveau-output/methods.txt").read_text()
+    for fact in liveau.__version__, liveau.load_model().digest, "45 frames of 1 recording", "from the recording itself":
+        assert fact in methods
     settings = json.loads(Path("liveau-output/clip.liveau.json").read_text())["tables"]["clip.csv"]["settings"]
     expected = {"liveau": liveau.__version__, "model_sha256": liveau.load_model().digest, "method": "fused"}
     assert expected.items() <= settings.items()
@@ -42,9 +55,9 @@ def test_outputs_mirror_the_folders_and_never_share_a_name(annotate, photo):
     for name in names:
         photo(f"study/{name}")
     Path("study/a/._x.jpg").write_bytes(b"macOS leaves these")
-    Path("study/a/scan.heic").write_bytes(b"unsupported")
+    Path("study/a/scan.pdf").write_bytes(b"unsupported")
     status, lines = annotate("study", "study/b/x.png", "-o", "結果 out", "--events", "--summary")
-    assert (status, lines[0]) == (0, "Warning: left out, as neither video nor photo: 1 file (.heic)")
+    assert (status, lines[0]) == (0, "Warning: left out, as neither video nor photo: 1 file (.pdf)")
     tables = ["a/x", "a/x.png", "b/x", "b/x.events.png", "summary.png", "被験者 1/顔 "]
     sources = [pd.read_csv(f"結果 out/{table}.csv").source[0] for table in tables]
     assert sources == [str(Path("study", name)) for name in names]
@@ -77,14 +90,13 @@ def test_a_rerun_measures_only_what_changed(annotate, photo, measured):
         return [Path(source).stem for source in measured]
 
     photo("study/b.png")
-    assert rerun("--report") == ["a", "b"]
-    assert rerun("--report") == rerun() == rerun("--summary") == []
+    assert rerun() == ["a", "b"]
+    assert rerun() == rerun("--report") == rerun("--summary", "--events", "--inferred", "--format", "jsonl") == []
     photo("study/b.png", 42)
-    assert rerun() == ["b"]
+    assert rerun("--overwrite") == ["b"]
     Path("liveau-output/a.csv").unlink()
-    assert rerun() == ["a"]
-    assert rerun("--report") == ["b"]  # its report shows the photo that was replaced
-    assert rerun("--method", "lt") == rerun("--neutral", rest) == ["a", "b"]
+    assert (rerun(), Path("liveau-output/a.csv").exists()) == ([], True)
+    assert rerun("--landmarks") == rerun("--method", "lt") == rerun("--neutral", rest) == ["a", "b"]
     photo("rest.png", 1)
     assert rerun("--neutral", rest) == ["a", "b"]
 
@@ -102,15 +114,14 @@ def test_a_rerun_into_one_table_takes_over_finished_rows(annotate, clip, photo, 
     annotate("study", "-o", f"all{suffix}", "--events")
     photo("study/a.png"), photo("study/d.png", 42), Path("study/e.png").unlink()
     measured.clear()
-    annotate("study", "-o", f"all{suffix}", "--events")
+    annotate("study", "-o", f"all{suffix}", "--events", "--prune")
     assert [Path(source).name for source in measured] == ["a.png", "d.png"]
     annotate("study", "-o", f"fresh{suffix}", "--events")
     for kind in "", ".events":
         table = READERS[suffix](f"all{kind}{suffix}")
         assert len(table)
         assert table.equals(READERS[suffix](f"fresh{kind}{suffix}"))
-    assert annotate("study", "-o", f"all{suffix}").lines[-1] == f"Up to date: all{suffix}"
-    assert not list(Path().glob(".*"))
+    assert annotate("study", "-o", f"all{suffix}").lines[-1] == f"Up to date: all{suffix}, all.events{suffix}"
 
 
 def test_outputs_among_the_inputs_are_not_taken_for_inputs(annotate, photo, measured):
@@ -133,7 +144,7 @@ def test_a_foreign_file_is_not_overwritten_unasked(annotate, photo, measured, na
 def test_an_edited_table_is_not_overwritten_unasked(annotate, photo):
     annotate(photo("a.png"), "-o", "out.csv")
     Path("out.csv").write_text(edited := Path("out.csv").read_text() + "my notes\n")
-    status, (line,) = annotate(photo("a.png", 42), "-o", "out.csv")
+    status, (line,) = annotate(photo("b.png"), "-o", "out.csv")
     assert (status, "has changed since liveau wrote it" in line) == (1, True)
     assert Path("out.csv").read_text() == edited
 
@@ -158,7 +169,7 @@ def test_a_run_that_ends_between_record_and_table_is_completed(annotate, photo, 
     annotate(photo("a.png"), "-o", "out.csv")
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "move", stop)
-        assert annotate(photo("a.png", 42), "-o", "out.csv").status == 130
+        assert annotate(photo("a.png", 42), "-o", "out.csv", "--overwrite").status == 130
     assert pd.read_csv("out.csv").AU12[0] < 1.5
     assert annotate(Path("a.png").absolute(), "-o", "out.csv").status == 0
     assert pd.read_csv("out.csv").AU12[0] > 1.5
@@ -167,7 +178,9 @@ def test_a_run_that_ends_between_record_and_table_is_completed(annotate, photo, 
 def test_a_failed_overlay_does_not_cost_the_table(annotate, clip, monkeypatch):
     monkeypatch.setattr(overlaying, "join_parts", lambda *_: 1 / 0)
     status, lines = annotate(clip().name, "-o", "out.csv", "--overlay")
-    assert (status, lines[-1]) == (1, "liveau: clip.mp4 has no overlay: division by zero")
+    assert (status, lines[-1].startswith("liveau: clip.mp4 has no overlay: division by zero")) == (1, True)
+    assert "out.errors.log" in lines[-1]
+    assert "in _join" in Path("out.errors.log").read_text()
     assert len(pd.read_csv("out.csv")) == 45
 
 
@@ -175,16 +188,16 @@ def test_a_failed_overlay_does_not_cost_the_table(annotate, clip, monkeypatch):
     ("seen_by_worker", "cause"), [({"work": Path("not/mounted")}, "shared storage"), ({"version": "0"}, "install")]
 )
 def test_a_worker_that_is_set_up_wrongly_ends_the_batch(annotate, photo, monkeypatch, seen_by_worker, cause):
-    plan = study.plan
-    monkeypatch.setattr(study, "plan", lambda job: plan(replace(job, **seen_by_worker)))
+    plan = measuring.plan
+    monkeypatch.setattr(measuring, "plan", lambda job: plan(replace(job, **seen_by_worker)))
     status, (line,) = annotate(photo("a.png"), photo("b.png"))
     assert (status, cause in line) == (1, True)
 
 
 def test_progress_rises_within_a_recording(annotate, tmp_path, woman, short_pieces, monkeypatch):
-    shares, progress = [], study.Study.progress
-    monkeypatch.setattr(study.Study, "progress", lambda self: shares.append(progress(self)) or shares[-1])
-    monkeypatch.setattr("liveau.cli.batch_progress._LOG_EVERY", 0)
+    shares, share = [], progress.Progress.share
+    monkeypatch.setattr(progress.Progress, "share", lambda self: shares.append(share(self)) or shares[-1])
+    monkeypatch.setattr(progress, "_LOG_EVERY", 0)
     said = annotate(write_video(tmp_path / "clip.mp4", woman[:100])).said
     assert (shares == sorted(shares), len(set(shares)) > 3, shares[-1]) == (True, True, 1)
     assert " left" in said
@@ -195,6 +208,13 @@ def test_odd_names_and_circular_links_do_no_harm(annotate, photo):
     photo('study/a,"b"\n100%d.png')
     Path("study/loop").symlink_to(Path("study").absolute())
     assert annotate("study", "--report", "--overlay").status == 0
+    Path("study/knot").symlink_to("knot")
+    status, lines = annotate("study")
+    assert (status, lines[-2], lines[-1].startswith("liveau: cannot read study/knot")) == (
+        1,
+        "1 of 2 inputs failed:",
+        True,
+    )
     (table,) = Path("liveau-output").glob("*.csv")
     assert list(pd.read_csv(table).source) == ['study/a,"b"\n100%d.png']
 
@@ -234,17 +254,19 @@ def test_an_input_that_has_gone_missing_does_not_cost_its_rows(annotate, photo, 
     assert annotate(*command).status == 0
     table = Path("all.csv").read_bytes()
     Path(gone).rename("away")
-    status, (line,) = annotate(*command)
-    assert (status, "which is missing" in line, Path("all.csv").read_bytes()) == (1, True, table)
-    assert annotate(*command, "--overwrite").status == 1
-    assert len(pd.read_csv("all.csv")) == 2
+    for options in [], ["--overwrite"], ["--prune"]:
+        status, lines = annotate(*command, *options)
+        assert (status, gone in lines[-1], Path("all.csv").read_bytes()) == (1, True, table)
 
 
-def test_outputs_that_a_rerun_leaves_behind_are_named(annotate, photo):
-    annotate(photo("a.png"), "-o", "a.csv", "--events", "--summary", "--report")
-    assert annotate("a.png", "-o", "a.csv", "--method", "lt").lines[-1] == (
-        "Out of date, from an earlier run: a.events.csv, a.report.html, a.summary.csv"
+def test_a_rerun_keeps_earlier_outputs_up_to_date_or_names_them(annotate, photo):
+    annotate(photo("a.png", 42), "-o", "a.csv", "--summary", "--report", "--overlay")
+    assert (
+        annotate("a.png", "-o", "a.csv", "--method", "lt").lines[-1]
+        == "Out of date, from an earlier run: a.overlay.jpg"
     )
+    assert pd.read_csv("a.summary.csv").AU12_mean[0] == pd.read_csv("a.csv").AU12[0]
+    assert "a.overlay.jpg" not in Path("a.report.html").read_text("utf-8")
 
 
 def test_a_stream_among_the_inputs_is_refused_without_its_password(annotate, photo):
@@ -253,4 +275,4 @@ def test_a_stream_among_the_inputs_is_refused_without_its_password(annotate, pho
         1,
         "liveau: rtsp://ann:***@127.0.0.1/1 is not a file: use `liveau live` for a stream",
     )
-    assert not any(b"secret" in path.read_bytes() for path in Path("liveau-output").iterdir())
+    assert not any(b"secret" in path.read_bytes() for path in Path("liveau-output").rglob("*") if path.is_file())

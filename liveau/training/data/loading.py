@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from liveau.batch.measuring import crashed
-from liveau.batch.scheduler import Steps, one, run_all
-from liveau.batch.workers import ThisProcess, WorkerDiedError, Workers
+from liveau.batch.workers import Steps, ThisProcess, WorkerDiedError, Workers, one, run_all
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform
 from liveau.engine.paper_features import flat_points

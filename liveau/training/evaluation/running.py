@@ -6,8 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from liveau.batch.scheduler import Steps, one, run_all
-from liveau.batch.workers import WorkerDiedError, Workers
+from liveau.batch.workers import Steps, WorkerDiedError, Workers, one, run_all
 from liveau.choices import METHODS
 from liveau.engine.model import Model
 from liveau.errors import InputError
