@@ -25,7 +25,7 @@ def obs(
         str | None, typer.Option(metavar="NAME", help="The OBS source to measure. [default: the scene's camera]")
     ] = None,
     rules: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A TOML file that turns expressions into actions.")
+        Path | None, typer.Option(metavar="FILE", help="A TOML file or a table that turns expressions into actions.")
     ] = None,
     overlay: Annotated[
         Literal["full", "bars", "mesh", "none"], typer.Option(case_sensitive=False, help="What is drawn in the scene.")
@@ -57,7 +57,6 @@ def obs(
         raise typer.BadParameter("the overlay stays on this machine: add --overlay none", param_hint="--host")
     on_ending_signals(signal.default_int_handler)  # until there is a loop to stop
     import cv2
-    from liveau_obs import keyboard
     from liveau_obs.client import PASSWORD_VARIABLE, Server
     from liveau_obs.plugin import Options, Plugin
     from liveau_obs.rules import read_rules
@@ -76,10 +75,10 @@ def obs(
         analyzer.warm_up()  # before listening: on Windows, a library that loads while a thread reads a pipe can hang
         on_ending_signals(lambda *_: plugin.stop())
         if managed:
-            keyboard.listen(plugin.set_neutral, on_end=plugin.stop)
+            plugin.listen_to_input(stop_at_end=True)
         elif terminal:
-            say("Enter takes your face as it is now for neutral. Ctrl-C stops.")
-            keyboard.listen(plugin.set_neutral, on_end=None)
+            say("Enter takes the last second as your neutral face, and c with Enter clears it. Ctrl-C stops.")
+            plugin.listen_to_input(stop_at_end=False)
 
     if managed:  # it must hear its input end while it waits for OBS
         start()

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from liveau_obs.overlay import _agree
 from liveau_obs.placement import place
 
 from tests.live.counterparts import eventually
@@ -84,3 +85,11 @@ def test_a_group_in_a_nested_scene(start_studio, card):
     studio.show("Group", False)
     assert not place(studio.item("Card"), studio.canvas).shown
     assert eventually(lambda: agrees(studio, "Follower"))
+
+
+def test_a_position_that_obs_31_has_rounded_is_not_sent_again():
+    for x in np.random.default_rng(0).uniform(-2000, 2000, 200).tolist():
+        wanted, kept = {"positionX": x, "scaleX": 0.7}, {"positionX": np.floor(2 * x + 0.5) / 2, "scaleX": 0.7}
+        assert _agree(wanted, kept)
+        assert not _agree(wanted, kept | {"positionX": x + 0.5})
+        assert not _agree(wanted, kept | {"scaleX": 0.71})

@@ -40,16 +40,21 @@ def with_script(script=SCRIPT, **settings):
 
 def test_the_script_starts_and_stops_liveau(start_studio, program, photos):
     name = "--my $(camera)"
-    studio = start_studio(modules=with_script(program=str(program), source=name, password=PASSWORD, autostart=True))
+    studio = start_studio(
+        modules=with_script(program=str(program), source=name, mirrored=True, password=PASSWORD, autostart=True)
+    )
     studio.log.saying("Waiting: OBS has no video source")
     studio.add(name, "image_source", file=photos["rest"])
     studio.log.saying("Measuring")
     eventually(lambda: has_overlay(studio))
     assert f"--source={name}" in command_line(program)
+    assert "--mirrored" in command_line(program)
     assert PASSWORD not in command_line(program)
 
     studio.TriggerHotkeyByName(hotkeyName="liveau.set_neutral")
     studio.log.saying("Neutral face set")
+    studio.TriggerHotkeyByName(hotkeyName="liveau.clear_neutral")
+    studio.log.saying("Neutral face cleared")
     studio.TriggerHotkeyByName(hotkeyName="liveau.stop")
     studio.log.saying("] Stopped")
     eventually(lambda: has_none(studio))
@@ -81,6 +86,13 @@ def test_the_script_reports_a_failure(start_studio, program):
     program.unlink()
     studio.TriggerHotkeyByName(hotkeyName="liveau.start")
     assert "Choose its program" in studio.log.saying("could not be started")
+
+
+def test_the_script_says_that_it_cannot_work_in_a_flatpak(start_studio, program):
+    sandbox = {"FLATPAK_ID": "com.obsproject.Studio"}
+    studio = start_studio(environment=sandbox, modules=with_script(program=str(program), autostart=True))
+    assert "Run `liveau obs` in a terminal" in studio.log.saying("Failed: ")
+    assert not command_line(program)
 
 
 def test_the_script_needs_only_the_standard_library_of_an_older_python():

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from liveau import Face
 from liveau_obs.client import Client
+from liveau_obs.conditions import Observer, Trigger
 from liveau_obs.errors import RefusedError, choices, quoted
 from liveau_obs.rules import Rule
 from liveau_obs.scenes import current_scene, input_kinds, items_of, scene_names
-from liveau_obs.trigger import Trigger
 
 _log = logging.getLogger("liveau")
 
@@ -35,36 +35,40 @@ _Changes = dict[_SceneItem | _Filter, bool]
 
 
 class Actions:
-    """It outlives a connection, so that what a rule changed before OBS restarted is undone afterwards."""
+    """Carries out the rules. It outlives a connection, so that a change made before OBS restarted is undone after."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
-        self._triggers = [Trigger(rule) for rule in rules]
+        self._observer, self._triggers = Observer(), self._new_triggers()
         self._begun: dict[str, dict[Rule, _Changes]] = {}  # by scene collection, where alone the changes mean anything
         self._collection = ""
 
     def enter(self, client: Client) -> None:
-        """At each connection. The time away counts towards no rule."""
+        """Call at each connection. The time away counts towards no rule."""
         self._collection = client.request("GetSceneCollectionList")["currentSceneCollectionName"]
         self.undo(client)
 
-    def update(self, client: Client, faces: Sequence[Face], time: float) -> None:
-        begun = self._begun.setdefault(self._collection, {})
-        for trigger in self._triggers:
-            trigger.update(faces, time)
-            if trigger.active and trigger.rule not in begun:
-                _begin(client, trigger.rule, begun)
-            elif not trigger.active and trigger.rule in begun:
-                _end(client, trigger.rule, begun)
+    def update(self, client: Client, faces: Sequence[Face] | None, time: float) -> None:
+        """Begin and end rules by one frame's faces, which are None while there is no picture."""
+        begun, readings = self._begun.setdefault(self._collection, {}), self._observer.read(faces, time)
+        for rule, trigger in self._triggers.items():
+            trigger.update(readings, time)
+            if trigger.active and rule not in begun:
+                _begin(client, rule, begun)
+            elif not trigger.active and rule in begun:
+                _end(client, rule, begun)
 
     def undo(self, client: Client) -> None:
         """End every rule."""
-        self._triggers = [Trigger(rule) for rule in self.rules]
-        self.update(client, [], 0)
+        self._observer, self._triggers = Observer(), self._new_triggers()
+        self.update(client, None, 0)
+
+    def _new_triggers(self) -> dict[Rule, Trigger]:
+        return {rule: Trigger(rule.condition, rule.hold, rule.linger) for rule in self.rules}
 
 
 def check_names(client: Client, rules: Iterable[Rule]) -> None:
-    """A misspelt name is said now, and not when the expression first comes."""
+    """Raise RulesError for a scene, source or filter that OBS lacks, now and not when the expression first comes."""
     scenes = scene_names(client)
     placed = {item.source for scene in scenes for item in items_of(client, scene)}
     sources = {*scenes, *placed, *input_kinds(client)}

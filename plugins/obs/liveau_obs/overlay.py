@@ -145,9 +145,9 @@ class Overlay:
 
 
 def _agree(wanted: Json, present: Json) -> bool:
-    """OBS keeps single precision."""
+    """Whether OBS has the wanted transform. It keeps single precision, and since OBS 31 positions in half pixels."""
     return all(
-        math.isclose(value, present[key], rel_tol=1e-5, abs_tol=1e-3)
+        math.isclose(value, present[key], rel_tol=1e-5, abs_tol=0.26 if key.startswith("position") else 1e-3)
         if isinstance(value, float)
         else value == present[key]
         for key, value in wanted.items()

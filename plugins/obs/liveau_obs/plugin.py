@@ -1,13 +1,17 @@
 """The run loop: a picture from OBS, through an Analyzer, to the overlay and the rules. It outlasts OBS."""
 
 import logging
+import os
+import signal
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from math import inf
+from threading import Thread
 from time import monotonic, sleep
 
-from liveau import Analyzer, Result
+from liveau import Analyzer
 from liveau_obs.actions import Actions, check_names
 from liveau_obs.camera import Camera, choose_camera
 from liveau_obs.client import Client, Server, connect
@@ -19,6 +23,7 @@ from liveau_obs.scenes import current_scene, input_kinds, items_of
 _log = logging.getLogger("liveau")
 
 _LAYOUT_INTERVAL, _RETRY_INTERVAL = 0.1, 1.0  # seconds
+_OLDEST_REQUEST = 1.5  # seconds; later, the face is no longer the one that its owner had relaxed
 
 
 @dataclass(frozen=True)
@@ -35,16 +40,31 @@ class Plugin:
         self._server, self._analyzer, self._options = server, analyzer, options
         self._actions = Actions(rules)
         self._camera_name: str | None = None  # once it has been measured
-        self._stopping = self._neutral_wanted = False
+        self._stopping = False
+        self._neutral_request: tuple[bool, float] | None = None  # to set or else to clear, and when it was made
         self._trouble = ""
 
     def stop(self) -> None:
         """For any thread, and for a signal handler."""
         self._stopping = True
 
-    def set_neutral(self) -> None:
-        """Take the last second as everyone's face at rest. For any thread."""
-        self._neutral_wanted = True
+    def listen_to_input(self, *, stop_at_end: bool) -> None:
+        """Take orders on standard input, from a terminal or from the script in OBS.
+
+        A line sets the neutral face from the last second, but one that begins with c clears it.
+        """
+        if sys.platform != "win32":
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # or reading would suspend `liveau obs &`
+
+        def read() -> None:
+            with suppress(OSError):
+                while typed := os.read(0, 1024):  # unbuffered, so that this thread holds no lock when Python exits
+                    if b"\n" in typed:
+                        self._neutral_request = not typed.lower().startswith(b"c"), monotonic()
+            if stop_at_end:
+                self.stop()
+
+        Thread(target=read, name="liveau keyboard", daemon=True).start()
 
     def run(self, ask_password: Callable[[], str] | None = None, on_start: Callable[[], None] | None = None) -> None:
         """Until `stop`. `on_start` is called once, when OBS has been found in order and before it is changed."""
@@ -110,14 +130,19 @@ class Plugin:
     def _step(self, client: Client, camera: Camera, overlay: Overlay | None) -> None:
         time, watched = monotonic(), self._actions.rules or (overlay and overlay.shown)
         picture = camera.take_picture() if watched else None
-        result = self._analyzer.process(picture.bgr, time) if picture else Result(0, time, [])
+        faces = self._analyzer.process(picture.bgr, time).faces if picture else None
         if overlay:
-            overlay.draw(result.faces, picture.scale if picture else 1)
-        self._actions.update(client, result.faces, time)
-        if self._neutral_wanted:
-            self._neutral_wanted = False
-            tracks = self._analyzer.set_neutral()
-            _log.info("Neutral face set" if tracks else "Neutral face not set: no face was in clear view")
+            overlay.draw(faces or [], picture.scale if picture else 1)
+        self._actions.update(client, faces, time)
+        if request := self._neutral_request:
+            self._neutral_request, (wanted, asked) = None, request
+            if not wanted:
+                self._analyzer.clear_neutral()
+                _log.info("Neutral face cleared")
+            elif faces and time - asked < _OLDEST_REQUEST and self._analyzer.set_neutral():
+                _log.info("Neutral face set")
+            else:
+                _log.info("Neutral face not set: no face was in clear view")
 
     def _undo_rules(self, client: Client) -> None:
         with suppress(ObsError):

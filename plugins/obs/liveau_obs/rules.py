@@ -1,36 +1,27 @@
-"""The rules file. Every mistake in it is reported with its rule and key."""
+"""The rules file, as TOML or as a table. Every mistake in it is reported with its rule and key."""
 
-import re
+import logging
 import sys
 import tomllib
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from liveau import SEEN_THRESHOLD, Face
-from liveau_obs.errors import RulesError, choices, quoted
+from liveau import InputError
+from liveau.sources.tables import WORKBOOK_SUFFIXES, meaning_among, read_table, read_text
+from liveau_obs.conditions import Condition, ConditionParser, MarginError, is_momentary
+from liveau_obs.errors import RulesError, choices
 
-_TOP = 5.0  # of the intensity scale
-_CONDITION = re.compile(r"AU\s*(\d{1,3})\s*(>=|<=|>|<|≥|≤)\s*(\d+\.?\d*|\.\d+)", re.IGNORECASE)
-_AND = re.compile(r"\s+and\s+", re.IGNORECASE)
+_log = logging.getLogger("liveau")
+
 _SWITCHES = "show", "hide", "enable", "disable"
 _ACTIONS = *_SWITCHES, "scene"
-_KEYS = "name", "when", "for", "margin", "linger", "keep", *_ACTIONS
-_DEFAULT_HOLD, _DEFAULT_MARGIN, _DEFAULT_LINGER = 0.25, 0.5, 0.25
-
-
-class Condition(NamedTuple):
-    unit: str
-    direction: int  # 1 for above the level, -1 for below it
-    inclusive: bool
-    level: float
-    margin: float
-
-    def holds(self, face: Face, *, active: bool) -> bool:
-        """An active rule holds until the intensity has gone `margin` back past the level."""
-        excess = self.direction * (face.intensities[self.unit] - self.level) + self.margin * active
-        return face.seen[self.unit] >= SEEN_THRESHOLD and (excess >= 0 if self.inclusive else excess > 0)
+_NUMBERS = "for", "margin", "linger"
+_KEYS = "name", "when", *_NUMBERS, "keep", *_ACTIONS
+_DEFAULT_HOLD, _DEFAULT_LINGER = 0.25, 0.25
+_TABLE_SUFFIXES = {".csv", ".tsv", *WORKBOOK_SUFFIXES}
+_TRUTHS = {"true": True, "yes": True, "1": True, "x": True, "false": False, "no": False, "0": False}
 
 
 class Switch(NamedTuple):
@@ -48,7 +39,7 @@ class Switch(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Rule:
     label: str
-    conditions: list[Condition]
+    condition: Condition
     hold: float
     linger: float
     keep: bool
@@ -60,14 +51,18 @@ class Rule:
         return _mistake(self.path, self.label, key, problem)
 
 
-def read_rules(path: Path, units: Sequence[str]) -> list[Rule]:
-    """`units` are the model's."""
+def read_rules(path: Path, units: tuple[str, ...]) -> list[Rule]:
+    """Read and check the rules. `units` are the model's."""
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise RulesError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise RulesError(f"{path} is not UTF-8 text: save it again with that encoding") from None
+        tables = _rows(path) if path.suffix.lower() in _TABLE_SUFFIXES else _toml_tables(path)
+    except InputError as error:
+        raise RulesError(str(error)) from None
+    return [_RuleReader(path, number, table, units).read() for number, table in enumerate(tables, 1)]
+
+
+def _toml_tables(path: Path) -> list[dict[str, Any]]:
+    try:
+        document = tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise RulesError(f"{path} is not valid TOML: {error}") from None
     tables = document.pop("rule", [])
@@ -75,7 +70,35 @@ def read_rules(path: Path, units: Sequence[str]) -> list[Rule]:
         raise RulesError(f"{path}: {next(iter(document))}: unknown here; each rule begins with a line [[rule]]")
     if not (tables and isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
         raise RulesError(f"{path} has no rules: each begins with a line [[rule]], in double brackets")
-    return [_RuleReader(path, number, table, units).read() for number, table in enumerate(tables, 1)]
+    return tables
+
+
+def _rows(path: Path) -> list[dict[str, Any]]:
+    """A table's rows, with the values that the same rules have in TOML."""
+    table = read_table(path, meaning_among(dict.fromkeys(_KEYS, ())), lambda names: "when" in names, "a column when")
+    table.warn_of_others(_log.warning)
+    rows = [{key: _cell_value(key, row[key]) for key in _KEYS if row[key]} for row in table]
+    if not rows:
+        raise RulesError(f"{path} has no rules below its header")
+    for row in rows:
+        for key in "for", "linger":
+            if isinstance(row.get(key), float):
+                row[key] *= table.seconds_per_unit(key)
+    return rows
+
+
+def _cell_value(key: str, cell: str) -> object:
+    """A cell that cannot be read stays text, and is reported with its rule."""
+    if key in _NUMBERS:
+        with suppress(ValueError):
+            return float(cell.replace(",", "."))
+    if key in _SWITCHES:
+        names = [name.strip() for name in cell.split(";") if name.strip()]
+        filters = (map(str.strip, name.split(":", 1)) for name in names)
+        return (
+            names if key in ("show", "hide") else [dict(zip(("source", "filter"), it, strict=False)) for it in filters]
+        )
+    return _TRUTHS.get(cell.lower(), cell) if key == "keep" else cell
 
 
 def _mistake(path: Path, label: str, key: str, problem: str) -> RulesError:
@@ -83,7 +106,7 @@ def _mistake(path: Path, label: str, key: str, problem: str) -> RulesError:
 
 
 class _RuleReader:
-    def __init__(self, path: Path, number: int, table: dict[str, Any], units: Sequence[str]) -> None:
+    def __init__(self, path: Path, number: int, table: dict[str, Any], units: tuple[str, ...]) -> None:
         self._path, self._table, self._units = path, table, units
         self._label = f"rule {number}"
         if name := self._text("name"):
@@ -95,28 +118,23 @@ class _RuleReader:
                 raise self._mistake(key, f"unknown key; {choices(key, _KEYS)}")
         if not (when := self._text("when")):
             raise self._mistake("when", 'missing; write for example when = "AU12 >= 3"')
-        conditions = [self._condition(text) for text in _AND.split(when.strip())]
+        condition = self._condition(when)
         switches = [switch for key in _SWITCHES for switch in self._switches(key)]
         if not (scene := self._text("scene")) and not switches:
             raise self._mistake(", ".join(_ACTIONS), "the rule does nothing without one of these")
         if not isinstance(keep := self._table.get("keep", False), bool):
             raise self._mistake("keep", "must be true or false, without quotes")
-        hold, linger = self._number("for", _DEFAULT_HOLD), self._number("linger", _DEFAULT_LINGER)
-        return Rule(self._label, conditions, hold, linger, keep, scene, switches, self._path)
+        hold = self._number("for", 0 if is_momentary(condition) else _DEFAULT_HOLD)
+        return Rule(
+            self._label, condition, hold, self._number("linger", _DEFAULT_LINGER), keep, scene, switches, self._path
+        )
 
     def _condition(self, text: str) -> Condition:
-        if not (found := _CONDITION.fullmatch(text)):
-            raise self._mistake("when", f'{quoted(text)} is not a condition such as "AU12 >= 2.5"; join two with "and"')
-        unit, sign, level = f"AU{int(found[1]):02}", found[2], float(found[3])
-        if unit not in self._units:
-            raise self._mistake("when", f"the model has no {unit}, only {' '.join(self._units)}")
-        if not 0 < level < _TOP:
-            raise self._mistake("when", f"the level in {quoted(text)} must lie above 0 and below {_TOP:g}")
-        direction = 1 if sign[0] in ">≥" else -1
-        room = level if direction > 0 else _TOP - level
-        if (margin := self._number("margin", min(_DEFAULT_MARGIN, room / 2))) >= room:
-            raise self._mistake("margin", f"must be below {room:g}, or {quoted(text)} would never end")
-        return Condition(unit, direction, sign not in ("<", ">"), level, margin)
+        margin = self._number("margin", 0) if "margin" in self._table else None
+        try:
+            return ConditionParser(self._units, margin).parse(text)
+        except ValueError as error:
+            raise self._mistake("margin" if isinstance(error, MarginError) else "when", str(error)) from None
 
     def _switches(self, key: str) -> list[Switch]:
         given = self._table.get(key, [])
@@ -130,7 +148,9 @@ class _RuleReader:
         match target:
             case {"source": str(source), "filter": str(name), **rest} if source and name and not rest:
                 return Switch(key, source, name)
-        raise self._mistake(key, 'must be like { source = "Camera", filter = "Blur" }, or a list of such')
+        in_table = self._path.suffix.lower() in _TABLE_SUFFIXES
+        example = "Camera: Blur" if in_table else '{ source = "Camera", filter = "Blur" }'
+        raise self._mistake(key, f"must be like {example}, or a list of such")
 
     def _text(self, key: str) -> str | None:
         value = self._table.get(key)

@@ -24,7 +24,7 @@ DRAWINGS = {"full": "Mesh and bars", "bars": "Bars", "mesh": "Mesh", "none": "No
 
 
 class Run:
-    """One liveau process. A line on its standard input sets the neutral face, and the end of that input stops it."""
+    """One liveau process. Lines on its standard input set or clear the neutral face, and that input's end stops it."""
 
     def __init__(self, program: str, arguments: list[str], password: str, previous: Run | None) -> None:
         self.status, self.wanted = "Starting", True
@@ -32,8 +32,8 @@ class Run:
         self._thread = threading.Thread(target=self._run, args=(program, arguments, password, previous), daemon=True)
         self._thread.start()
 
-    def set_neutral(self) -> None:
-        self._orders.put(b"\n")
+    def order(self, line: bytes) -> None:
+        self._orders.put(line)
 
     def stop(self) -> None:
         if self.wanted:
@@ -43,6 +43,11 @@ class Run:
     def _run(self, program: str, arguments: list[str], password: str, previous: Run | None) -> None:
         if previous:
             previous._thread.join()
+        if "FLATPAK_ID" in os.environ:
+            self._fail(
+                "OBS is a Flatpak, and liveau cannot run in its sandbox. Run `liveau obs` in a terminal instead."
+            )
+            return
         try:
             process = launch(program or find_liveau(), arguments, password)
         except (OSError, ValueError) as error:
@@ -107,7 +112,7 @@ def launch(program: str, arguments: list[str], password: str) -> subprocess.Pope
 
 news: queue.Queue[tuple[int, str]] = queue.Queue()
 run: Run | None = None
-chosen: dict[str, str] = {}
+chosen: dict[str, Any] = {}
 hotkeys: dict[str, int] = {}
 
 
@@ -118,6 +123,8 @@ def start() -> None:
     arguments = [
         f"--{name}={chosen[name]}" for name in ("port", "source", "overlay", "rules", "neutral") if chosen[name]
     ]
+    if chosen["mirrored"]:
+        arguments.append("--mirrored")
     run = Run(chosen["program"], arguments, chosen.get("password", ""), run)
 
 
@@ -128,10 +135,20 @@ def stop() -> None:
 
 def set_neutral() -> None:
     if run:
-        run.set_neutral()
+        run.order(b"\n")
 
 
-COMMANDS = {"start": ("Start", start), "stop": ("Stop", stop), "set_neutral": ("Set neutral face", set_neutral)}
+def clear_neutral() -> None:
+    if run:
+        run.order(b"clear\n")
+
+
+COMMANDS = {
+    "start": ("Start", start),
+    "stop": ("Stop", stop),
+    "set_neutral": ("Set neutral face", set_neutral),
+    "clear_neutral": ("Clear neutral face", clear_neutral),
+}
 
 
 def status() -> str:
@@ -190,8 +207,9 @@ def script_properties() -> Any:
         )
         for value, text in entries.items():
             obs.obs_property_list_add_string(menu, text, value)
-    obs.obs_properties_add_path(properties, "rules", "Rules", obs.OBS_PATH_FILE, "Rules (*.toml)", None)
+    obs.obs_properties_add_path(properties, "rules", "Rules", obs.OBS_PATH_FILE, "Rules (*.toml *.csv *.xlsx)", None)
     obs.obs_properties_add_path(properties, "neutral", "Neutral", obs.OBS_PATH_FILE, "", None)
+    obs.obs_properties_add_bool(properties, "mirrored", "The camera itself mirrors its picture")
     obs.obs_properties_add_int(properties, "port", "Port", 1, 65535, 1)
     obs.obs_properties_add_text(properties, "password", "Password", obs.OBS_TEXT_PASSWORD)
     obs.obs_properties_add_bool(properties, "remember", "Save it, unencrypted")
@@ -203,6 +221,7 @@ def script_properties() -> Any:
 def script_update(settings: Any) -> None:
     for name in "source", "overlay", "rules", "neutral", "program":
         chosen[name] = obs.obs_data_get_string(settings, name)
+    chosen["mirrored"] = obs.obs_data_get_bool(settings, "mirrored")
     chosen["port"] = str(obs.obs_data_get_int(settings, "port"))
     if obs.obs_data_has_user_value(settings, "password"):  # otherwise script_save has erased it
         chosen["password"] = obs.obs_data_get_string(settings, "password")
