@@ -4,7 +4,7 @@ apt-get update -qq
 apt-get install -y -qq --no-install-recommends \
   cmake g++ iproute2 make python3-dev python3-genmsg python3-genpy python3-netifaces python3-rosmaster python3-rospy \
   python3-rosservice python3-rostopic python3-sensor-msgs python3-std-msgs python3-std-srvs \
-  python3-typing-extensions python3-yaml ros-std-msgs > /dev/null
+  python3-tf2-msgs python3-typing-extensions python3-yaml ros-std-msgs > /dev/null
 
 export LIVEAU_ROS2="$PWD/.venv-ros2"
 python3 -m venv "$LIVEAU_ROS2"
@@ -18,7 +18,9 @@ python3 -m venv "$LIVEAU_ROS2"
   numpy_headers=$(python -c 'import numpy; print(numpy.get_include())')
   sed -i -E "s#/opt/python/[^;\"]*/numpy/_core/include#$numpy_headers#g; s#/opt/python/[^/]*/include/python[0-9.]*#$headers#g" \
     "$LIVEAU_ROS2"/share/*/cmake/*.cmake
-  cmake -S tests/ros/hri_msgs -B "$LIVEAU_ROS2/build" -DBUILD_TESTING=OFF -DCMAKE_PREFIX_PATH="$LIVEAU_ROS2" \
-    -DCMAKE_INSTALL_PREFIX="$LIVEAU_ROS2" -DPython3_EXECUTABLE="$LIVEAU_ROS2/bin/python" -Wno-dev > /dev/null
-  cmake --build "$LIVEAU_ROS2/build" --target install --parallel 2 > /dev/null
+  for package in hri_msgs tf2_msgs; do
+    cmake -S "tests/ros/$package" -B "$LIVEAU_ROS2/build/$package" -DBUILD_TESTING=OFF -DCMAKE_PREFIX_PATH="$LIVEAU_ROS2" \
+      -DCMAKE_INSTALL_PREFIX="$LIVEAU_ROS2" -DPython3_EXECUTABLE="$LIVEAU_ROS2/bin/python" -Wno-dev > /dev/null
+    cmake --build "$LIVEAU_ROS2/build/$package" --target install --parallel 2 > /dev/null
+  done
 )

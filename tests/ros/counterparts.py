@@ -113,7 +113,7 @@ class Ros2(System):
     """Laid out like an installed distribution: its own Python has NumPy 1.26, and PYTHONPATH holds ROS alone."""
 
     version, python = 2, ROS2 / "bin" / "python"
-    installed = (ROS2 / "share" / "hri_msgs").exists()
+    installed = all((ROS2 / "share" / package).exists() for package in ("hri_msgs", "tf2_msgs"))
 
     def __init__(self, folder):
         self.folder, self.workspace = folder, folder / "install" / "liveau_ros"

@@ -14,14 +14,16 @@ from functools import cache, partial
 from pathlib import Path
 
 from hri_msgs.msg import FacialActionUnits, FacialLandmarks, IdsList, NormalizedRegionOfInterest2D
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
 
 SUBTOPICS = {
     "facs": FacialActionUnits,
     "landmarks": FacialLandmarks,
     "roi": NormalizedRegionOfInterest2D,
     "cropped": Image,
+    "aligned": Image,
 }
 BACKLOG = 100  # so that only the node under test drops images
 printing = threading.Lock()
@@ -141,6 +143,19 @@ class Peer:
         self.ros.stamp(image.header, time.time_ns() if stamp is None else stamp)
         self.publish(image)
 
+    def watch_frames(self):
+        def hear(message):
+            frames = {each.child_frame_id: [each.header.frame_id, plain(each.transform)] for each in message.transforms}
+            say(topic="tf", stamp=self.ros.nanoseconds(message.transforms[0].header), frames=frames)
+
+        self.ros.subscribe(TFMessage, "/tf", hear)
+        self.publish_info, _ = self.ros.publisher(CameraInfo, "/camera/camera_info")
+
+    def calibrate(self, width, height, matrix):
+        info = CameraInfo(width=width, height=height)
+        setattr(info, "K" if hasattr(info, "K") else "k", matrix)
+        self.publish_info(info)
+
     def listen_to(self, subtopics):
         self.subtopics = subtopics
 
@@ -154,6 +169,9 @@ class Peer:
 
     def set_neutral(self):
         return plain(self.ros.trigger("/liveau/set_neutral"))
+
+    def clear_neutral(self):
+        return plain(self.ros.trigger("/liveau/clear_neutral"))
 
     def published(self):
         return self.ros.published()

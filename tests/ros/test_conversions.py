@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 import pytest
 from liveau_ros import ros4hri
-from liveau_ros.clock import ImageClock
-from liveau_ros.images import read_compressed, read_raw
+from liveau_ros.images import ImageClock, read_compressed, read_lens, read_raw
 from liveau_ros.parameters import Parameters
+from scipy.spatial.transform import Rotation
 
 import liveau
-from liveau.records import Box
+from liveau.records import Box, Gaze
+from tests.live.conftest import made_face
 
 RED, GREEN, BLUE = 200, 120, 40
 Y, U, V = 132, 81, 169  # the same colour in BT.601
@@ -58,6 +59,14 @@ def test_every_encoding_gives_the_same_colour(encoding, padding):
     picture = read_raw(raw(np.tile(BLOCKS[encoding], (3, 4)), encoding, 8, padding))
     assert picture.shape == (6, 8, 3)
     assert np.abs(picture - np.array([BLUE, GREEN, RED])).max() <= 2
+
+
+@pytest.mark.parametrize(("encoding", "chroma"), [("nv12", [U, V]), ("nv21", [V, U])])
+def test_planar_images_give_the_same_colour(encoding, chroma):
+    image = raw([[Y] * 8] * 4 + [chroma * 4] * 2, encoding, 8, padding=3)
+    image.height = 4
+    assert read_raw(image).shape == (4, 8, 3)
+    assert np.abs(read_raw(image) - np.array([BLUE, GREEN, RED])).max() <= 2
 
 
 @pytest.mark.parametrize("encoding", ["mono8", "8UC1"])
@@ -154,6 +163,62 @@ def test_units_go_to_their_numbers_with_confidence_from_sd_and_seen(face):
     assert {slot: value for slot, value in enumerate(intensities) if value} == {1: 0.5, 12: 3.0, 98: 5.0}
     expected = {1: 2 * NormalDist(0, 0.4).cdf(1) - 1, 12: 0.4 * (2 * NormalDist(0, 1.5).cdf(1) - 1), 98: 1}
     assert {slot: value for slot, value in enumerate(confidences) if value} == pytest.approx(expected)
+
+
+def test_blinks_and_winks_have_their_slots_and_sides_none():
+    face = made_face(AU12=4, AU12_right=1, hidden=["AU43_left"])
+    for event, blink_and_wink in (None, [0, 0]), ("blink", [5, 0]), ("wink_left", [0, 5]), ("wink_right", [0, 5]):
+        intensities, confidences = ros4hri.action_units(face, event)
+        assert (intensities[12], intensities[45:47], confidences[45:47]) == (4, blink_and_wink, [1, 0])
+    assert ros4hri.action_units(made_face(units=("AU43",)))[1][45:47] == [1, 0]
+
+
+def camera_info(model, distortion):
+    """Calibrated at twice the size of its images."""
+    whole = SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0)
+    k, p = [900, 0, 660, 0, 900, 470, 0, 0, 1], [700, 0, 640, 0, 0, 700, 480, 0, 0, 0, 1, 0]
+    return SimpleNamespace(width=1280, height=960, k=k, p=p, d=distortion, distortion_model=model, roi=whole)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("model", ["plumb_bob", "equidistant", "rectified"])
+def test_a_face_off_the_axis_is_placed_where_it_is_and_looks_at_the_camera(model, mirrored):
+    place, distortion = np.array([0.35, -0.2, 0.9]), [-0.2, 0.05, 0.0, 0.0]
+    towards_camera = -place / np.linalg.norm(place)
+    square = Rotation.align_vectors([-towards_camera], [[0, 0, 1]])[0]
+    head = np.array([place, *(place + square.apply([side, 0, 0]) for side in (-0.045, 0.045))])[:, None]
+    matrix, still = np.array([[450, 0, 330], [0, 450, 235], [0, 0, 1.0]]), np.zeros((3, 1))
+    if model == "rectified":
+        pixels = head[..., :2] / head[..., 2:] * 350 + (320, 240)
+    else:
+        project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
+        pixels = project(head, still, still, matrix, np.array(distortion))[0]
+    face = made_face(pose=(0, -30 if mirrored else 30, 0))
+    face.landmarks.points[[168, 33, 263], :2] = (640, 0) + pixels[:, 0] * (-1, 1) if mirrored else pixels[:, 0]
+    lens = read_lens(camera_info(model, distortion), 640, 480, rectified=model == "rectified")
+
+    frame, gaze = ros4hri.frames(face, Gaze(0, 0), lens, mirror_width=640 if mirrored else None)
+    turn = Rotation.from_quat(frame.rotation)
+    assert frame.translation == pytest.approx(place, abs=0.003)
+    assert turn.apply([1, 0, 0]) == pytest.approx(square.apply([0.5, 0, -(0.75**0.5)]), abs=0.003)
+    assert (turn * Rotation.from_quat(gaze.rotation)).apply([0, 0, 1]) == pytest.approx(towards_camera, abs=0.003)
+
+
+def test_without_gaze_or_calibration_the_gaze_frame_looks_where_the_face_does(face):
+    blank = SimpleNamespace(**vars(camera_info("", [])) | {"k": [0] * 9})
+    assert np.array_equal(*(read_lens(info, 640, 480, rectified=False).matrix for info in (blank, None)))
+    _, gaze = ros4hri.frames(face, Gaze(), read_lens(None, 640, 480, rectified=False))
+    assert pytest.approx(
+        np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
+    ) == Rotation.from_quat(gaze.rotation).as_matrix().T
+
+
+def test_an_aligned_face_has_level_eyes(demo_frames):
+    tilted = cv2.warpAffine(demo_frames[0], cv2.getRotationMatrix2D((320, 240), 25, 1), (640, 480))
+    crop = ros4hri.aligned(liveau.Analyzer().process(tilted).faces[0], tilted, 200, 200)
+    (again,) = liveau.Analyzer().process(np.pad(crop, [(80, 80), (80, 80), (0, 0)], "edge")).faces
+    assert abs(again.landmarks.pose.roll) < 3
+    assert again.landmarks.box.height == pytest.approx(200, rel=0.15)
 
 
 def test_a_covered_mouth_has_little_confidence(face, demo_frames):

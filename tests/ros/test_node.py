@@ -10,15 +10,17 @@ from dataclasses import asdict
 from functools import partial
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 import pytest
 from liveau_ros.parameters import Parameters
+from scipy.spatial.transform import Rotation
 
 import liveau
 from tests.live.counterparts import eventually, running
 from tests.ros.counterparts import FRAME, PACKAGE
 
-SUBTOPICS = ["facs", "landmarks", "roi", "cropped"]
+SUBTOPICS = ["facs", "landmarks", "roi", "cropped", "aligned"]
 PATIENT = {"image_timeout": 600}  # a busy machine is not a dead camera
 BLANK = np.full((120, 160, 3), 90, np.uint8)
 
@@ -47,7 +49,7 @@ def test_a_real_smile_comes_out_on_every_topic(ros, real_smile):
 
         messages = peer.show_until(peer.raw(real_smile[-1]), "tracked", *(f"{face}/{name}" for name in SUBTOPICS))
         assert {(message["stamp"], message["frame_id"]) for message in messages} == {(peer.stamp, "eye")}
-        _, facs, landmarks, roi, cropped = messages
+        _, facs, landmarks, roi, cropped, aligned = messages
         assert len(facs["intensity"]) == len(facs["confidence"]) == 99
         assert facs["confidence"][12] > 0.5
         assert facs["intensity"][3] == facs["confidence"][3] == 0
@@ -66,12 +68,43 @@ def test_a_real_smile_comes_out_on_every_topic(ros, real_smile):
         middle = np.frombuffer(bytes.fromhex(cropped["data"]), np.uint8).reshape(128, 96, 3)[44:84, 28:68]
         blue, _, red = middle.mean((0, 1))
         assert red > blue + 15  # skin
+        assert (aligned["width"], aligned["height"], len(aligned["data"])) == (96, 128, len(cropped["data"]))
 
         node.send_signal(signal.SIGINT)
         assert node.wait(60) == 0
         eventually(lambda: peer.heard("tracked")[-1]["ids"] == [])
         node.said.reader.join()
         assert not [line for line in node.said if "[INFO]" not in line]
+
+
+def test_the_face_and_gaze_frames_follow_rep_155(ros, demo_frames):
+    def frames():
+        heard = peer.show_until(image, "tf")[0]["frames"]
+        assert {child: parent for child, (parent, _) in heard.items()} == {"face_a0": "eye", "gaze_a0": "face_a0"}
+        parts = [transform[part] for _, transform in heard.values() for part in ("translation", "rotation")]
+        return [np.array(list(part.values())) for part in parts]
+
+    # The head tilts 20 degrees clockwise, in the middle of the picture.
+    picture = cv2.warpAffine(demo_frames[0], cv2.getRotationMatrix2D((320, 210), -20, 1), (640, 480))
+    points = liveau.Analyzer().process(picture).faces[0].landmarks.points
+    with ros.node_and_peer(id_prefix="a", **PATIENT) as (_, peer):
+        peer.ask("watch_frames")
+        image = peer.raw(picture)
+        place, turn, offset, gaze_turn = frames()
+        forward, left, up = Rotation.from_quat(turn).as_matrix().T
+        assert forward[2] < -0.95  # at the camera
+        assert left[:2] == pytest.approx([0.94, 0.34], abs=0.06)
+        assert up[:2] == pytest.approx([0.34, -0.94], abs=0.1)
+        assert not offset.any()
+        right, down, along = Rotation.from_quat(gaze_turn).as_matrix().T
+        assert min(along[0], -right[1], -down[2]) > 0.9
+        assert 0.3 < place[2] < 0.6
+
+        matrix = [1500.0, 0.0, 200.0, 0.0, 1500.0, 300.0, 0.0, 0.0, 1.0]
+        eventually(lambda: peer.ask("calibrate", width=640, height=480, matrix=matrix) or frames()[0][2] > 0.8)
+        place = frames()[0]
+    assert (np.reshape(matrix, (3, 3)) @ place / place[2])[:2] == pytest.approx(points[168, :2], abs=3)
+    assert place[2] == pytest.approx(0.09 * 1500 / np.linalg.norm(points[33] - points[263]), rel=0.04)
 
 
 def test_topics_come_and_go_with_faces(ros, real_smile, demo_frames):
@@ -116,6 +149,8 @@ def test_compressed_images_and_the_neutral_service(ros, real_smile):
         assert peer.ask("set_neutral") == {"success": True, "message": "Neutral set for face0"}
         after = [peer.show_until(held, "face0/facs")[0]["intensity"] for _ in range(3)][-1]
         assert sum(after) < 0.9 * sum(before)
+        assert peer.ask("clear_neutral")["success"]
+        assert [smile_in(peer, held) for _ in range(3)][-1] > after[12] + 0.5
 
 
 def test_bad_images_and_bad_stamps_do_not_stop_it(ros, real_smile):
@@ -207,7 +242,7 @@ class TestOnTheWireOfRos2:
 def test_ros2_keeps_its_old_numpy_while_the_node_has_a_new_one(ros2):
     version = "import numpy, rclpy; print(numpy.__version__)"
     assert ros2.attempt([ros2.python, "-c", version]).stdout.startswith("1.26")
-    in_node = f"from liveau_ros.environment import find_client; find_client(2); {version}"
+    in_node = f"from liveau_ros.client import find_client; find_client(2); {version}"
     assert ros2.attempt([sys.executable, "-c", in_node]).stdout.strip() == np.__version__
 
 

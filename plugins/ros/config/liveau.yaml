@@ -5,6 +5,8 @@
     method: fused
     neutral: ""
     max_faces: 4
+    mirrored: false
+    camera_info: ""
     compressed: false
     best_effort: false
     id_prefix: ""

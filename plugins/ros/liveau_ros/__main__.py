@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack, closing
 
 from liveau import LiveauError
-from liveau_ros.environment import find_client
+from liveau_ros.client import find_client
 
 
 def main(arguments: list[str]) -> int:

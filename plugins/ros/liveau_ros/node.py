@@ -7,14 +7,14 @@ from threading import Lock
 from time import monotonic, sleep
 from typing import Any
 
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from liveau import Analyzer, InputError
+from liveau.units import Unit
 from liveau_ros.client import Client
-from liveau_ros.clock import ImageClock
-from liveau_ros.images import read_compressed, read_raw
+from liveau_ros.images import ImageClock, read_compressed, read_lens, read_raw
 from liveau_ros.parameters import Parameters
-from liveau_ros.ros4hri import slot_of
+from liveau_ros.ros4hri import UNIT_SLOTS
 from liveau_ros.topics import FaceTopics
 
 _POLL = 0.1  # seconds
@@ -23,7 +23,10 @@ _FAREWELL = 0.2  # seconds for the last message to get out
 
 
 class FaceNode:
-    """Raises ValueError for a wrong parameter, and LiveauError for a file that cannot be used."""
+    """Measures a topic's newest image and publishes its faces.
+
+    Raises ValueError for a wrong parameter, and LiveauError for a file that cannot be used.
+    """
 
     def __init__(self, ros: Client) -> None:
         self._ros = ros
@@ -34,9 +37,10 @@ class FaceNode:
             method=given["method"],
             neutral=_file(parameters.neutral),
             max_faces=parameters.max_faces,
+            mirrored=parameters.mirrored,
         )
         self._analyzer.warm_up()
-        if unplaced := [unit for unit in self._analyzer.units if slot_of(unit) is None]:
+        if unplaced := [unit for unit in self._analyzer.units if Unit.parse(unit).number >= UNIT_SLOTS]:
             ros.warning(f"FacialActionUnits has no place for the model's {', '.join(unplaced)}")
 
         self._topics, self._clock = FaceTopics(ros, parameters), ImageClock()
@@ -47,7 +51,12 @@ class FaceNode:
         compressed = parameters.compressed or self._topic.endswith("/compressed")
         self._kind, self._read = (CompressedImage, read_compressed) if compressed else (Image, read_raw)
         ros.subscribe(self._topic, self._kind, parameters.best_effort)
+        folder, _, name = self._topic.removesuffix("/compressed").rpartition("/")
+        self._is_rectified = "rect" in name.split("_")  # as in image_proc's image_rect_color
+        self._camera_info: Any = None
+        ros.listen(parameters.camera_info or f"{folder}/camera_info", CameraInfo, self._keep_camera_info)
         ros.serve("set_neutral", self._set_neutral)
+        ros.serve("clear_neutral", self._clear_neutral)
 
     def stop(self) -> None:
         """End `run`. Safe in a signal handler."""
@@ -78,11 +87,17 @@ class FaceNode:
         with self._lock:
             result = self._analyzer.process(picture, time)
         self._seeing = True
-        self._topics.publish(result, picture, image.header)
+        if not image.header.frame_id:
+            self._warn_once(f"The images on {self._topic} name no frame, so their faces get no TF frames")
+        lens = read_lens(self._camera_info, picture.shape[1], picture.shape[0], rectified=self._is_rectified)
+        self._topics.publish(result, picture, image.header, lens)
         return True
 
+    def _keep_camera_info(self, info: Any) -> None:
+        self._camera_info = info
+
     def _forget_faces(self) -> None:
-        """Or a robot would go on addressing someone whom a dead camera saw last."""
+        """Drop every face, so that a robot does not go on addressing the last person whom a dead camera saw."""
         self._seeing = False
         self._topics.clear()
 
@@ -93,6 +108,12 @@ class FaceNode:
         news = f"Neutral set for {ids}" if tracks else "Neutral not set: no face was in clear view"
         self._ros.info(news)
         return bool(tracks), news
+
+    def _clear_neutral(self) -> tuple[bool, str]:
+        with self._lock:
+            self._analyzer.clear_neutral()
+        self._ros.info(news := "Neutral cleared")
+        return True, news
 
 
 def _file(parameter: str) -> Path | None:

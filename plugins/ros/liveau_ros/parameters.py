@@ -21,6 +21,8 @@ class Parameters:
     method: str = _described("fused", "fused, cor or lt.")
     neutral: str = _described("", "A photo, a clip or a saved profile of the person at rest.")
     max_faces: int = _described(4, "The most faces to follow.")
+    mirrored: bool = _described(False, "The images are mirror images.")
+    camera_info: str = _described("", "The CameraInfo topic. Empty for the one beside the image topic.")
     compressed: bool = _described(False, "The topic is a CompressedImage, although it does not end in /compressed.")
     best_effort: bool = _described(False, "Never ask for lost images again, even if the camera offers it.")
     id_prefix: str = _described("", "A face's id is this and its number. Empty for four random letters.")

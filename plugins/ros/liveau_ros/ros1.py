@@ -53,6 +53,9 @@ class Ros1Client:
         with self._arrival:
             return self._arrived.pop() if self._arrival.wait_for(lambda: self._arrived, timeout) else None
 
+    def listen(self, topic: str, kind: type, hear: Callable[[Any], None]) -> None:
+        rospy.Subscriber(topic, kind, hear, queue_size=1)
+
     def nanoseconds(self, stamp: Any) -> int:
         return int(stamp.to_nsec())
 

@@ -77,6 +77,11 @@ class Ros2Client:
         self._executor.spin_once(timeout)
         return self._images.arrived.pop() if self._images.arrived else None
 
+    def listen(self, topic: str, kind: type, hear: Callable[[Any], None]) -> None:
+        self._node.create_subscription(
+            kind, topic, hear, QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+        )
+
     def nanoseconds(self, stamp: Any) -> int:
         return int(stamp.sec * 10**9 + stamp.nanosec)
 

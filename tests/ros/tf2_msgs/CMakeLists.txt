@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.20)
+project(tf2_msgs)
+
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(geometry_msgs REQUIRED)
+
+file(GLOB messages RELATIVE "${PROJECT_SOURCE_DIR}" msg/*.msg)
+rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES geometry_msgs)
+
+ament_package()
