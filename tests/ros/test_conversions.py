@@ -208,9 +208,9 @@ def test_without_gaze_or_calibration_the_gaze_frame_looks_where_the_face_does(fa
     blank = SimpleNamespace(**vars(camera_info("", [])) | {"k": [0] * 9})
     assert np.array_equal(*(read_lens(info, 640, 480, rectified=False).matrix for info in (blank, None)))
     _, gaze = ros4hri.frames(face, Gaze(), read_lens(None, 640, 480, rectified=False))
-    assert pytest.approx(
-        np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
-    ) == Rotation.from_quat(gaze.rotation).as_matrix().T
+    assert (
+        pytest.approx(np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])) == Rotation.from_quat(gaze.rotation).as_matrix().T
+    )
 
 
 def test_an_aligned_face_has_level_eyes(demo_frames):

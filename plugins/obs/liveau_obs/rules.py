@@ -87,7 +87,7 @@ def _rows(path: Path) -> list[dict[str, Any]]:
     return rows
 
 
-def _cell_value(key: str, cell: str) -> object:
+def _cell_value(key: str, cell: str) -> Any:
     """A cell that cannot be read stays text, and is reported with its rule."""
     if key in _NUMBERS:
         with suppress(ValueError):
