@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from liveau.records import Floats32
+from liveau.records import Floats, Floats32
 
 SKIN, MOUTH, EYE_SOCKET, GUMS, TEETH, EYEBALL = range(6)
 _PART_ENDS = [11248, 13294, 14062, 17039, 21451]
@@ -32,6 +32,8 @@ class Head:
             by_unit = np.swapaxes(rocketbox["offsets"] * _Y_DOWN, 0, 1)
             self.rocketbox = dict(zip(rocketbox["aus"].tolist(), by_unit, strict=True))
         self.parts = np.searchsorted(_PART_ENDS, np.arange(len(self.neutral)), side="right")
+        blend = np.where(self.neutral[:, 1:2] < -1.5, 0.6, 1.4)  # cm: the eyes part cleanly, but the lips are one
+        self._rightness = (np.tanh(self.neutral[:, :1] / blend) / 2 + 0.5).astype(np.float32)
         # The back of the head, of the eyes and of the teeth never face the camera.
         depth = self.neutral[triangles, 2].max(1)
         self.triangles = triangles[depth > np.array([-3.0, 0.0, 7.0, 7.0, 7.5, 8.0])[self.parts[triangles[:, 0]]]]
@@ -48,6 +50,12 @@ class Head:
     def lip_gap(self, vertices: Floats32) -> float:
         return float(vertices[self.landmarks[66], 1] - vertices[self.landmarks[62], 1])
 
-    def eye_opening(self, vertices: Floats32) -> float:
+    def eye_openings(self, vertices: Floats32) -> Floats:
+        """The gap between the lids, on the picture's left and right."""
         lower, upper = self.landmarks[[40, 41, 46, 47]], self.landmarks[[37, 38, 43, 44]]
-        return float((vertices[lower, 1] - vertices[upper, 1]).mean())
+        return np.asarray((vertices[lower, 1] - vertices[upper, 1]).reshape(2, 2).mean(1), float)
+
+    def by_side(self, weights: Floats) -> Floats32:
+        """A factor for the vertices: the first weight on the picture's left, and the second on its right."""
+        left, right = weights.astype(np.float32)
+        return np.asarray(left if left == right else left + (right - left) * self._rightness)

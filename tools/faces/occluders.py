@@ -1,21 +1,24 @@
-"""Things in front of a face, drawn from noise and simple shapes.
+"""Things in front of a face: photographed hands, and others drawn from noise and simple shapes.
 
 Each is a sprite in the face's own frame: a square of SPAN cm around the nose, with x right and y down.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from liveau.records import Floats, Floats32, Image
+from tools.faces.hands import CutOut
 from tools.faces.puppet import Picture
 
 _SIZE, _SPAN = 224, 28.0
 _ZOOM = _SIZE / _SPAN
 _Y, _X = ((np.indices((_SIZE, _SIZE)) - _SIZE / 2) / _ZOOM).astype(np.float32)
-MOUTH, EYES = (0.0, 3.6), (0.0, -4.2)
+MOUTH, EYES, LIP_CORNER = (0.0, 3.6), (0.0, -4.2), (2.5, 3.5)
+_RESTING_SPOTS = LIP_CORNER, LIP_CORNER, (0.8, 3.2), (1.0, 5.0), (0.3, -5.3), (3.5, -5.8)
+_BLINDING = 0.6  # the share of a lens's light that is reflection, beyond which the eye cannot be read
 # Landmarks that carry a sprite along with the head, and where they are on the generic head.
 _CARRIERS = [33, 263, 168, 2, 152]
 _CARRIER_PLACES = np.array([[-4.46, -3.43], [4.46, -3.43], [0, -3.74], [0, 1.2], [0, 7.57]])
@@ -24,7 +27,7 @@ _CARRIER_PLACES = np.array([[-4.46, -3.43], [4.46, -3.43], [0, -3.74], [0, 1.2],
 class Sprite(NamedTuple):
     colour: Floats32
     alpha: Floats32
-    hides: bool = True  # clear glasses do not
+    hiding: Floats32 | None = None  # where it hides the face, if not wherever it is opaque
 
 
 class Wardrobe(NamedTuple):
@@ -32,6 +35,7 @@ class Wardrobe(NamedTuple):
 
     skin: Floats
     photo: Image
+    hands: Sequence[CutOut] = ()
 
 
 Maker = Callable[[np.random.Generator, Wardrobe], Sprite]
@@ -46,11 +50,11 @@ def place(picture: Picture, sprite: Sprite, shift: tuple[float, float] = (0.0, 0
     alpha = cv2.warpAffine(sprite.alpha, matrix, size)
     colour = cv2.warpAffine(cv2.convertScaleAbs(sprite.colour), matrix, size, borderMode=cv2.BORDER_REPLICATE)
     image = picture.image
-    if sprite.hides:
+    if sprite.hiding is None:
         shadow = 0.3 * cv2.blur(np.roll(alpha, 4, 0), (9, 9))
         image = cv2.blendLinear(image, np.zeros_like(image), 1 - shadow, shadow)
     picture.image[:] = cv2.blendLinear(image, colour, 1 - alpha, alpha)
-    return alpha if sprite.hides else np.zeros_like(alpha)
+    return alpha if sprite.hiding is None else cv2.warpAffine(sprite.hiding, matrix, size)
 
 
 def _noise(random: np.random.Generator, across: int, down: int | None = None) -> Floats32:
@@ -83,7 +87,7 @@ def _target(random: np.random.Generator) -> tuple[float, float]:
     return float(x), float(y)
 
 
-def hand(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
+def drawn_hand(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     """A palm, a forearm and five jointed fingers, flat, spread, pointing or curled, as a lit height field."""
     along, across = _turned(*_target(random), random.normal(-np.pi / 2, 1.2))
     scale = random.uniform(0.85, 1.3)
@@ -119,6 +123,34 @@ def hand(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     return Sprite(_paint(skin, shade), cv2.GaussianBlur(_edge(inside), (0, 0), random.uniform(0.3, 1.6)))
 
 
+def real_hand(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
+    """A photographed hand in the person's own colour, with its fingers or its palm over the face."""
+    return _laid_on(_target(random), random.uniform(1, 9), random.normal(0, 1.1), random, wardrobe)
+
+
+def fingertips(random: np.random.Generator, wardrobe: Wardrobe, spot: tuple[float, float] | None = None) -> Sprite:
+    """A photographed hand whose longest finger rests at `spot`, by default near the lips or the brows."""
+    x, y = spot or _RESTING_SPOTS[random.integers(len(_RESTING_SPOTS))]
+    x, y = random.normal([x * random.choice([-1, 1]), y], 0.5)
+    lean = np.sign(x) * random.normal(1.3 if y < 0 else 0.4, 0.5)
+    return _laid_on((x, y), random.uniform(0.3, 2), lean, random, wardrobe)
+
+
+def _laid_on(
+    spot: tuple[float, float], inset: float, lean: float, random: np.random.Generator, wardrobe: Wardrobe
+) -> Sprite:
+    """The hand's point `inset` cm below its tip lies on `spot`. At a `lean` of 0 it comes from below."""
+    hand = wardrobe.hands[random.integers(len(wardrobe.hands))]
+    zoom = hand.length / random.uniform(17, 23)
+    across, down = _turned(*spot, -lean)
+    columns, rows = hand.tip[0] + across * zoom * float(random.choice([-1, 1])), hand.tip[1] + (down + inset) * zoom
+    maps = columns.astype(np.float32), rows.astype(np.float32)
+    shade, alpha = (cv2.remap(layer, *maps, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE) for layer in hand[:2])
+    skin = wardrobe.skin * np.exp(random.normal(0.02, 0.15) + random.normal(0, 0.03, 3))
+    colour = cv2.pow(shade.clip(0.02), random.uniform(0.5, 1.2)) * skin.astype(np.float32)
+    return Sprite(colour * (1 + 0.02 * _noise(random, 90))[..., None], (2.5 * alpha - 1.1).clip(0, 1))
+
+
 def face_mask(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     top = random.uniform(-2.2, 1.8) + random.uniform(0.0, 0.05) * _X**2
     inside = np.minimum(_Y - top, 7.6 - np.hypot(_X, np.maximum(_Y - 2, 0)))
@@ -151,7 +183,7 @@ def hair(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
 
 def _lenses(random: np.random.Generator) -> tuple[Floats32, Floats32]:
     """Alpha of the lenses, and of the frame."""
-    wide, tall, power = random.uniform(2.4, 2.9), random.uniform(1.4, 2.4), random.uniform(2, 4)
+    wide, tall, power = random.uniform(2.3, 2.9), random.uniform(1.25, 2.4), random.uniform(2, 4)
     level, thickness = random.uniform(-3.5, -2.8), random.uniform(0.05, 0.24)
     reach = (np.abs((np.abs(_X) - 3.4) / wide) ** power + np.abs((_Y - level) / tall) ** power) ** (1 / power)
     inside = (1 - reach) * tall
@@ -171,7 +203,17 @@ def glasses(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     lenses, frame = _lenses(random)
     glare = lenses * (random.uniform(0, 0.13) * (1 + _noise(random, 16))).clip(0, 0.4)
     colour = _paint(_any_colour(random) * random.random() ** 2, frame) + _paint(np.full(3, 215), 1 - frame)
-    return Sprite(colour, np.maximum(frame, glare), hides=False)
+    return Sprite(colour, np.maximum(frame, glare), np.zeros_like(frame))
+
+
+def glaring_glasses(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
+    """Lenses that reflect a window or a screen. They hide the eyes where the reflection outshines them."""
+    lenses, frame = _lenses(random)
+    unevenness = random.choice([0.0, 0.15, 0.5]) * _noise(random, int(random.integers(6, 24)))
+    glare = lenses * (random.uniform(0.15, 1.1) + unevenness).clip(0, 1).astype(np.float32)
+    light = random.uniform(170, 255) * (1 - 0.25 * random.random() * random.random(3))
+    colour = _paint(_any_colour(random) * random.random() ** 2, frame) + _paint(light, 1 - frame)
+    return Sprite(colour, np.maximum(frame, glare), (glare > _BLINDING).astype(np.float32))
 
 
 def patch(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
@@ -186,7 +228,7 @@ def patch(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
 def worn(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     """Something that stays over the mouth or over the eyes: a mask, sunglasses, a resting hand or a wide band."""
     if (kind := random.random()) < 0.45:
-        return (face_mask if kind < 0.18 else sunglasses if kind < 0.33 else hand)(random, wardrobe)
+        return (face_mask if kind < 0.18 else sunglasses if kind < 0.33 else real_hand)(random, wardrobe)
     over_mouth = random.random() < 0.55
     across, down = _turned(random.normal(0, 0.5), random.normal(5 if over_mouth else -4.6, 0.5), random.normal(0, 0.08))
     wide, tall = random.uniform(5, 9), random.uniform(2.3, 4) if over_mouth else random.uniform(1.8, 3.2)
@@ -219,6 +261,6 @@ def checked_cloth(random: np.random.Generator, centre: tuple[float, float], size
 
 # Each kind that training sees, its share, and how far it strays between frames, in cm.
 TRAINING_KINDS: list[tuple[Maker, float, float]] = [
-    (hand, 0.4, 1.6), (patch, 0.27, 1.6), (face_mask, 0.08, 0.3), (cup, 0.06, 0.8), (hair, 0.1, 0.6),
-    (sunglasses, 0.09, 0.15),
+    (real_hand, 0.2, 1.4), (fingertips, 0.24, 0.5), (drawn_hand, 0.06, 1.6), (patch, 0.17, 1.6), (face_mask, 0.06, 0.3),
+    (cup, 0.05, 0.8), (hair, 0.07, 0.6), (sunglasses, 0.06, 0.15), (glaring_glasses, 0.09, 0.15),
 ]  # fmt: skip

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from liveau.records import Floats32, Image
+from liveau.records import Box, Floats32, Image
 from liveau.vision.detector import Detector
-from liveau.vision.mesh import Mesh
+from liveau.vision.mesh import WINDOW_MARGIN, Mesh
 from liveau.vision.window import Window
 
 
@@ -42,13 +42,19 @@ class PortraitReader:
     def __init__(self) -> None:
         self._mesh, self._detector = Mesh(), Detector.short_range()
 
-    def read(self, path: Path, *, mirrored: bool = False) -> Portrait:
+    def read(self, path: Path, box: Box | None = None, *, mirrored: bool = False) -> Portrait:
+        """The face in `box`, or else the one that the detector is surest of."""
         photo = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-        return self.measure(cv2.flip(photo, 1) if mirrored else photo)
+        if mirrored:
+            photo, box = cv2.flip(photo, 1), box and box._replace(x=photo.shape[1] - box.x - box.width)
+        return self.measure(photo, box)
 
-    def measure(self, photo: Image) -> Portrait:
+    def measure(self, photo: Image, box: Box | None = None) -> Portrait:
         height, width = photo.shape[:2]
-        window = self._detector.detect(photo, Window(width / 2, height / 2, max(width, height), 0.0))[0]
+        if box:
+            window = Window(box.x + box.width / 2, box.y + box.height / 2, WINDOW_MARGIN * max(box[2:]), 0.0)
+        else:
+            window = self._detector.detect(photo, Window(width / 2, height / 2, max(width, height), 0.0))[0]
         for _ in range(3):
             fit = self._mesh.fit(photo, window)
             window = fit.window

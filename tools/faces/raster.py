@@ -5,12 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from liveau.compiled import kernel
+from liveau.compiled import inner_kernel, kernel
 from liveau.records import Floats, Floats32, Image, Integers
 from tools.faces.head import EYEBALL, SKIN
 
 Triangles = NDArray[np.uint32]
-IRIS, PUPIL = 6, 7  # rows of a palette, after one for each part of the head
 
 
 @kernel
@@ -54,13 +53,15 @@ def rasterise(
     parts: Integers,
     uv: Floats32,
     light: Floats32,
-    texture: Image,
+    skin: Image,
+    eyes: Image,
     palette: Floats32,
 ) -> None:
-    """Skin takes `texture` at `uv`. An eyeball's `uv` is in iris radii from its pupil. The rest take their colour."""
+    """The skin and the eyeballs take their textures at `uv`. The other parts take their colour in `palette`."""
     height, width = image.shape[:2]
     depth = np.full((height, width), -np.inf, np.float32)
-    colour = np.zeros(3, np.float32)
+    colour, zero = np.zeros(3, np.float32), np.float32(0)
+    last, bottom = np.float32(skin.shape[1] - 1.001), np.float32(skin.shape[0] - 1.001)
     for t in range(len(triangles)):
         a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
         ax, ay, bx, by, cx, cy = screen[a, 0], screen[a, 1], screen[b, 0], screen[b, 1], screen[c, 0], screen[c, 1]
@@ -68,7 +69,7 @@ def rasterise(
         left, right = max(0, math.ceil(min(ax, bx, cx))), min(width - 1, math.floor(max(ax, bx, cx)))
         if left > right or abs(area) < 1e-9:
             continue
-        inverse = np.float32(1) / area
+        inverse, texture = np.float32(1) / area, eyes if parts[a] == EYEBALL else skin
         for y in range(max(0, math.ceil(min(ay, by, cy))), min(height - 1, math.floor(max(ay, by, cy))) + 1):
             for x in range(left, right + 1):
                 across, down = np.float32(x) - ax, np.float32(y) - ay
@@ -80,32 +81,22 @@ def rasterise(
                     continue
                 depth[y, x] = z
                 u, v = wa * uv[a, 0] + wb * uv[b, 0] + wc * uv[c, 0], wa * uv[a, 1] + wb * uv[b, 1] + wc * uv[c, 1]
-                if parts[a] == SKIN:
-                    u, v = min(max(u, 0.0), texture.shape[1] - 1.001), min(max(v, 0.0), texture.shape[0] - 1.001)
-                    column, row = int(u), int(v)
+                if parts[a] == SKIN or parts[a] == EYEBALL:
+                    u, v = min(max(u, zero), last), min(max(v, zero), bottom)
+                    column, row = np.uint32(u), np.uint32(v)
+                    u, v = u - np.float32(column), v - np.float32(row)
                     for k in range(3):
-                        upper = _between(texture[row, column, k], texture[row, column + 1, k], u - column)
-                        lower = _between(texture[row + 1, column, k], texture[row + 1, column + 1, k], u - column)
-                        colour[k] = _between(upper, lower, v - row)
-                elif parts[a] == EYEBALL:
-                    _eye(math.hypot(u, v), palette, colour)
+                        upper = _between(texture[row, column, k], texture[row, column + 1, k], u)
+                        lower = _between(texture[row + 1, column, k], texture[row + 1, column + 1, k], u)
+                        colour[k] = _between(upper, lower, v)
                 else:
                     for k in range(3):
                         colour[k] = palette[parts[a], k]
                 brightness = wa * light[a] + wb * light[b] + wc * light[c]
                 for k in range(3):
-                    image[y, x, k] = min(255.0, colour[k] * brightness + 0.5)
+                    image[y, x, k] = min(np.float32(255), colour[k] * brightness + np.float32(0.5))
 
 
-@kernel
+@inner_kernel
 def _between(first: float, second: float, share: float) -> float:
-    return first * (1 - share) + second * share
-
-
-@kernel
-def _eye(radius: float, palette: Floats32, colour: Floats32) -> None:
-    outside_pupil, outside_iris = min(max((radius - 0.33) / 0.14, 0.0), 1.0), min(max((radius - 0.92) / 0.16, 0.0), 1.0)
-    rim = 1 - 0.35 * min(max((radius - 0.7) / 0.25, 0.0), 1.0)
-    for k in range(3):
-        inner = palette[PUPIL, k] + outside_pupil * (rim * palette[IRIS, k] - palette[PUPIL, k])
-        colour[k] = inner + outside_iris * (palette[EYEBALL, k] - inner)
+    return np.float32(first) + (np.float32(second) - np.float32(first)) * share

@@ -7,6 +7,7 @@ from tools.faces.head import EYE_SOCKET, Head
 
 # AU25 has no shape: it is the gap between the lips, whatever opened them.
 MOVED_UNITS = (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 16, 17, 18, 20, 23, 24, 26, 28, 43)
+UNITS = tuple(sorted((*MOVED_UNITS, 25)))
 PUBLISHED_RIGS = ("ict", "rocketbox")
 
 # The rigs disagree threefold on how far their full weight goes. These weights bring level 5 near one size.
@@ -39,6 +40,8 @@ _SKETCH = {
     18: [((-2.4, 3.5), (1.3, 1.5), (0.75, 0.0, 0.6))],
     20: [((-2.8, 4.1), (1.4, 1.7), (-0.8, 0.2, -0.5))],
 }
+# A unit, another whose movement it shares in real faces, and the largest share.
+_BORROWED = (6, 7, 0.45), (7, 43, 0.25), (9, 7, 0.4), (9, 10, 0.4), (9, 4, 0.25), (4, 43, 0.1), (17, 15, 0.15)
 
 
 class Rigs:
@@ -69,6 +72,14 @@ class Rigs:
                 gain, lopsided, upright, outward = random.normal(0, [0.08, 0.08, 0.1, 0.1]).astype(np.float32)
                 shapes[index] *= 1 + gain + lopsided * side + upright * height + outward * outwardness
                 shapes[index] *= np.exp(random.normal(0, [0.2, 0.06, 0.25])).astype(np.float32)
+        for unit, partner, most in _BORROWED:
+            shapes[MOVED_UNITS.index(unit)] += (
+                np.float32(random.uniform(0, most)) * self._ict[MOVED_UNITS.index(partner)]
+            )
+        if random.random() < 0.55:  # the nose wrinkles while the lips stay together
+            wrinkle, lower_lip = shapes[MOVED_UNITS.index(9)], self._ict[MOVED_UNITS.index(16)]
+            wrinkle -= np.float32(self._head.lip_gap(wrinkle) / self._head.lip_gap(lower_lip)) * lower_lip
+        shapes[MOVED_UNITS.index(4)] *= np.float32(random.uniform(0.6, 1.1))  # real frowns show more in the skin
         return shapes
 
     def _sketch(self, unit: int, random: np.random.Generator) -> Floats32:
