@@ -54,7 +54,7 @@ __all__ = [
     "summary",
 ]
 
-# Imported on first use: `liveau --help` and the engine alone need neither OpenCV nor onnxruntime.
+# Imported on first use: `liveau --help` and the engine alone need no OpenCV.
 _HOMES = {
     "Analyzer": "pipeline.analyzer",
     "annotate": "batch.dataframes",

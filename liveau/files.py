@@ -4,12 +4,14 @@ import hashlib
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from liveau.errors import OutputError
 
 MODELS = Path(__file__).with_name("models")
 DEMO_CLIP = MODELS / "demo.mp4"
+PRETRAINED_APPEARANCE = MODELS / "appearance.npz"
 
 
 @contextmanager
@@ -50,3 +52,9 @@ def state_of(path: Path) -> tuple[int, int]:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def appearance_digest() -> str:
+    """Names the network behind `appearance` and `descriptor`. Stored values mean nothing beside another network's."""
+    return sha256_of(PRETRAINED_APPEARANCE)

@@ -23,8 +23,8 @@ Textures = NDArray[np.uint8]  # (..., patches, bins): histograms of local binary
 Track = NDArray[np.void]  # its columns are those of `track_dtype`
 
 POINT_COUNT = 478
-APPEARANCE_SIZE = 16
-DESCRIPTOR_SIZE = 48
+APPEARANCE_SIZE = 960
+DESCRIPTOR_SIZE = 64
 TEXTURE_SHAPE = 36, 59
 NO_FACE = -1  # the `track` of the one row that stands for a frame without a face
 _MOST_IN_REPR = 4

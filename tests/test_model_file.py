@@ -32,13 +32,13 @@ def array_change(change):
 def test_the_pretrained_file_is_small_and_survives_a_round_trip(tmp_path):
     save_model(liveau.load_model(), tmp_path / "copy.liveau")
     assert (tmp_path / "copy.liveau").read_bytes() == PRETRAINED.read_bytes()
-    assert PRETRAINED.stat().st_size < 3e6
+    assert PRETRAINED.stat().st_size < 4e6
 
 
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
-        ({"version": 2}, "newer liveau"),
+        ({"version": 3}, "newer liveau"),
         ({"landmarks": "dlib-68"}, "is for dlib-68 landmarks"),
         ({"format": "liveau-profile"}, "is not a liveau model"),
         ({"units": ["AU01"]}, "must have shape"),

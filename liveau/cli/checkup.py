@@ -12,7 +12,7 @@ import liveau
 from liveau.errors import LiveauError
 from liveau.files import DEMO_CLIP
 
-_LIBRARIES = "numpy", "numba", "onnxruntime", "av"
+_LIBRARIES = "numpy", "numba", "av"
 _EXTRAS = {"cluster": "distributed", "lsl": "pylsl", "mediapipe": "mediapipe"}
 _OPENCV_WHEELS = [f"opencv-{kind}python{screen}" for kind in ("contrib-", "") for screen in ("", "-headless")]
 

@@ -7,8 +7,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from liveau.engine.archive import LANDMARK_SCHEME
-from liveau.engine.region import RegionNetwork, add_to_pools, encode, read
+from liveau.engine.region import RegionNetwork, SkinSummary, add_appearance, add_to_pools, encode, read
 from liveau.engine.shape import ShapeModel, describe
+from liveau.files import appearance_digest
 from liveau.records import DESCRIPTOR_SIZE, POINT_COUNT, Floats, Floats32, Track, copy_column
 
 _CALM_SHARE = 0.25  # of a neutral clip's frames; in the rest the person may blink or speak
@@ -18,6 +19,13 @@ class Region(NamedTuple):
     """A part of the face that is aligned and read on its own, so that covering another part cannot disturb it."""
 
     shape: ShapeModel
+    network: RegionNetwork
+
+
+class Skin(NamedTuple):
+    """A region's second network, which reads its appearance beside its shape."""
+
+    summary: SkinSummary
     network: RegionNetwork
 
 
@@ -91,19 +99,22 @@ class FeatureTransform(Protocol):
 
 
 class RegionTransform:
-    """The FeatureTransform that gives the learned features of the mesh's regions."""
+    """The FeatureTransform that gives the learned features: those of each region's shape, then those of its skin."""
 
     scheme = LANDMARK_SCHEME
     point_shape = POINT_COUNT, 3
     reads_texture, takes_neutral = False, True
 
-    def __init__(self, regions: Sequence[Region]) -> None:
-        self.regions = tuple(regions)
-        self.feature_count = sum(len(region.shape.evidence) for region in regions)
+    def __init__(self, regions: Sequence[Region], skins: Sequence[Skin] = (), appearance_network: str = "") -> None:
+        """Every region has a skin, or none has. They read only the appearance that the named network makes."""
+        self.regions, self.skins, self.appearance_network = tuple(regions), tuple(skins), appearance_network
+        self.shapes = [shape for shape, _ in regions] * (2 if skins else 1)  # of each network
+        self._networks: list[RegionNetwork] = [network for _, network in self.regions] + [network for _, network in self.skins]
+        self.feature_count = sum(len(shape.evidence) for shape in self.shapes)
 
     def unknown_neutral(self) -> Neutral:
-        pools = [np.zeros(network.pool_shape) for _, network in self.regions]
-        return Neutral(pools, [np.zeros(1 + shape.input_count) for shape, _ in self.regions])
+        totals = [np.zeros(1 + shape.input_count) for shape, _ in self.regions] + [np.zeros(1) for _ in self.skins]
+        return Neutral([np.zeros(network.pool_shape) for network in self._networks], totals)
 
     def given_neutral(self, rows: Track) -> Neutral:
         """The neutral face in these rows. It reads zero, even where the networks take it for an expression."""
@@ -119,23 +130,33 @@ class RegionTransform:
         """How unlike two people's shapes are, over the regions known of both."""
         squares = [
             np.mean(((a[1:] / a[0] - b[1:] / b[0]) @ network.likeness) ** 2)
-            for (_, network), a, b in zip(self.regions, first.totals, second.totals, strict=True)
+            for (_, network), a, b in zip(self.regions, first.totals, second.totals, strict=False)
             if a[0] > 0 and b[0] > 0
         ]
         return float(np.mean(squares or [np.inf]))
 
     def view(self, rows: Track) -> list[RegionView]:
-        points, visible, views = copy_column(rows, "points"), copy_column(rows, "visible"), []
-        for shape, network in self.regions:
-            inputs, variances = describe(shape, points, visible)
+        points, visible = copy_column(rows, "points"), copy_column(rows, "visible")
+        views, described = [], [describe(shape, points, visible) for shape, _ in self.regions]
+        for (shape, network), (inputs, variances) in zip(self.regions, described, strict=True):
             hidden_shares = np.ascontiguousarray(inputs[:, -len(shape.evidence) :])
             views.append(RegionView(encode(network, inputs), hidden_shares, variances))
+        appearance = copy_column(rows, "appearance")
+        if self.appearance_network != appearance_digest():
+            appearance[:] = np.nan
+        for skin, (inputs, variances), (_, hidden_shares, _) in zip(self.skins, described, views, strict=False):
+            joined, present = add_appearance(skin.summary, inputs, appearance, visible)
+            shares = hidden_shares if present.all() else np.where(present[:, None], hidden_shares, np.float32(1))
+            views.append(RegionView(encode(skin.network, joined), shares, variances))
         return views
 
     def evidence(self, views: Sequence[RegionView], neutral: Neutral) -> Evidence:
+        """Against a given neutral face that has no appearance, as in a version 1 profile, appearance is missing."""
         joined, start = np.empty((3, len(views[0].encoded), self.feature_count)), 0
-        for (shape, network), view, pools in zip(self.regions, views, neutral.pools, strict=True):
+        for place, (network, view, pools) in enumerate(zip(self._networks, views, neutral.pools, strict=True)):
+            if neutral.given and neutral.pools[place % len(self.regions)][0, 0] > 0 == pools[0, 0]:
+                view = view._replace(hidden_shares=np.ones_like(view.hidden_shares))
             read(*network[3:6], *view, pools, neutral.given, joined, start)
-            start += len(shape.evidence)
+            start += view.hidden_shares.shape[1]
         features = joined[0] if neutral.resting is None else np.maximum(joined[0] - neutral.resting, 0)
         return Evidence(features, joined[1], joined[2])

@@ -2,28 +2,42 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from liveau.choices import METHODS, Method
-from liveau.compiled import kernel
+from liveau.compiled import inner_kernel, kernel
 from liveau.engine import cor, tree
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform, Neutral
+from liveau.engine.shape import BETTER_SIDE_WEIGHT
 from liveau.errors import InputError, ModelError
 from liveau.records import Estimate, Floats, Integers, Track, summed_descriptors, track_of_points
+from liveau.units import SEEN_THRESHOLD, SIDES
 
 _WIDEST_SD = 2.5  # no distribution on 0 to 5 spreads more
+_EYES_CLOSED = "AU43"  # the weaker of its sides, so that a wink is not shut eyes
+
+
+class Homes(NamedTuple):
+    """Where each unit's evidence lies. Its `seen` is a weighted mean of two features', or one feature's twice."""
+
+    features: Integers  # (Q, 2)
+    lead_shares: Floats  # (Q,) the weight of whichever is seen better
+
+    @classmethod
+    def single(cls, features: Integers) -> "Homes":
+        return cls(np.column_stack([features, features]), np.ones(len(features)))
 
 
 class Fusion(NamedTuple):
-    """Learned on held-out people, apart from `home_features`."""
+    """Learned on held-out people, for each of the model's `fitted_units`."""
 
     cor_shares: Floats  # (Q,) COR's weight in the fused intensity; the tree has the rest
     sd_scales: Floats  # (methods, Q) makes each method's 90% interval cover 90%
-    home_features: Integers  # (Q,) the feature whose `seen` is the unit's
 
 
 class Inputs(NamedTuple):
@@ -35,17 +49,38 @@ class Inputs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """Estimates `units`. COR and the tree give the `fitted_units`, and a unit that has both sides follows from them."""
+
     units: tuple[str, ...]
     transform: FeatureTransform
     cor: cor.CorParameters
     tree: tree.TreeParameters
     fusion: Fusion
+    homes: Homes
     about: dict[str, Any] = field(default_factory=dict)  # how it was trained
     digest: str = ""  # SHA-256 of the file that it came from
     inputs: Inputs | None = None  # None where both read every feature in order
 
     def __repr__(self) -> str:
         return f"<liveau model of {' '.join(self.units)}>"
+
+    @cached_property
+    def fitted_units(self) -> tuple[str, ...]:
+        return fitted_units(self.units)
+
+    @cached_property
+    def sources(self) -> Integers:
+        """(units, 2): the places among `fitted_units` of each unit's two sides, or twice its own."""
+        fitted = self.fitted_units
+        names = ([unit] * 2 if unit in fitted else [f"{unit}_{side}" for side in SIDES] for unit in self.units)
+        return np.array([list(map(fitted.index, pair)) for pair in names], np.int64)
+
+    def home_of(self, unit: str) -> tuple[Integers, float]:
+        """The two features and the lead share that give this unit's `seen`, as in Homes."""
+        first, second = self.sources[self.units.index(unit)]
+        if first == second:
+            return self.homes.features[first], float(self.homes.lead_shares[first])
+        return self.homes.features[[first, second], 0], BETTER_SIDE_WEIGHT
 
     @property
     def columns(self) -> Inputs:
@@ -65,7 +100,7 @@ class Model:
 
         Points that `visible` marks False, or that are NaN, are integrated out. `neutral` is the same person's points
         at rest; without it the face is judged against the population. A model trained on a data set's own points
-        takes those instead, as (66, 2) or (49, 2).
+        takes those instead, as (66, 2) or (49, 2). Points have no appearance, so that is integrated out too.
         """
         transform = self.transform
         views = transform.view(_checked(transform, points, visible))
@@ -103,10 +138,16 @@ class Model:
         # A method that runs alone is fused with itself.
         first = tree.infer(self.tree, leaves) if method == "lt" else cor.infer(self.cor, features, variances)
         second = tree.infer(self.tree, leaves) if method == "fused" else first
-        shares, scales, home_features = self.fusion
-        values = np.empty((len(evidence.seen), 4, len(self.units)))
-        fuse(*first, second[0], second[1], shares, scales[METHODS.index(method)], evidence.seen, home_features, values)
+        shares, scales = self.fusion
+        fitted, values = np.empty((len(features), 4, len(shares))), np.empty((len(features), 4, len(self.units)))
+        fuse(*first, second[0], second[1], shares, scales[METHODS.index(method)], evidence.seen, *self.homes, fitted)
+        _join_sides(fitted, self.sources, self.units.index(_EYES_CLOSED) if _EYES_CLOSED in self.units else -1, values)
         return values
+
+
+def fitted_units(units: tuple[str, ...]) -> tuple[str, ...]:
+    """The units, less those of which both sides are among them."""
+    return tuple(unit for unit in units if not all(f"{unit}_{side}" in units for side in SIDES))
 
 
 def check_method(method: str) -> None:
@@ -140,7 +181,8 @@ def fuse(
     shares: Floats,
     sd_scales: Floats,
     seen: Floats,
-    home_features: Integers,
+    homes: Integers,
+    lead_shares: Floats,
     values: Floats,
 ) -> None:
     """The moments of a mixture, so the deviation grows where the two models disagree."""
@@ -151,4 +193,27 @@ def fuse(
             values[face, 0, unit] = other_mean[face, unit] + share * gap
             values[face, 1, unit] = levels[face, unit]
             values[face, 2, unit] = min(sd_scales[unit] * math.sqrt(spread), _WIDEST_SD)
-            values[face, 3, unit] = seen[face, home_features[unit]]
+            values[face, 3, unit] = _led_mean(seen[face, homes[unit, 0]], seen[face, homes[unit, 1]], lead_shares[unit])
+
+
+@kernel
+def _join_sides(fitted: Floats, sources: Integers, weaker: int, values: Floats) -> None:
+    """Give each unit its stronger side, or its weaker if its place is `weaker`. An unseen side does not count."""
+    for face in range(len(values)):
+        for unit in range(len(sources)):
+            one, other, sign = (
+                fitted[face, :, sources[unit, 0]],
+                fitted[face, :, sources[unit, 1]],
+                1 - 2 * (unit == weaker),
+            )
+            alike = (one[3] >= SEEN_THRESHOLD) == (other[3] >= SEEN_THRESHOLD)
+            if (sign * other[0] > sign * one[0]) if alike else (other[3] > one[3]):
+                one, other = other, one
+            values[face, 0, unit], values[face, 2, unit] = one[0], one[2]
+            values[face, 1, unit] = sign * max(sign * one[1], sign * other[1]) if alike else one[1]
+            values[face, 3, unit] = _led_mean(one[3], other[3], BETTER_SIDE_WEIGHT)
+
+
+@inner_kernel
+def _led_mean(first: float, second: float, lead_share: float) -> float:
+    return min(first, second) + lead_share * abs(first - second)

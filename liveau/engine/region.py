@@ -1,10 +1,12 @@
-"""The learned features of one facial region: its shape, set against the person's neutral face.
+"""The learned features of one facial region: its shape and appearance, set against the person's neutral face.
 
 An encoder looks at one frame. It proposes what the neutral face might be, and scores how far the proposal should be
 trusted. The neutral face is the score-weighted mean of all proposals so far. A held smile proposes the same face in
 every frame, the one guessed from a single photo of it, so it never turns neutral.
 
 A reader then sees the frame and that mean, and gives one feature per AU, with a variance.
+
+A region has two such networks. One reads its shape alone, and the other its appearance too, where that is known.
 """
 
 import math
@@ -12,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liveau.compiled import inner_kernel, kernel
+from liveau.compiled import kernel
+from liveau.compiled.dense import dense
 from liveau.engine.archive import check_array
-from liveau.records import Floats, Floats32, Integers
+from liveau.records import APPEARANCE_SIZE, POINT_COUNT, Flags, Floats, Floats32, Integers
 from liveau.units import SEEN_THRESHOLD
 
 POOL_COUNT = 4  # each with its own scores: the frame with the calmest brows need not have the calmest lids
@@ -41,6 +44,14 @@ class RegionNetwork(NamedTuple):
         return POOL_COUNT, self.proposer.shape[1] // POOL_COUNT
 
 
+class SkinSummary(NamedTuple):
+    """The layer that sums up a region's appearance."""
+
+    places: Integers  # (A,) in a face's appearance
+    gates: Integers  # (A,) the landmark that must be visible for each to count
+    summariser: Floats32  # those -> what a network gets after the shape's inputs
+
+
 def validate(network: RegionNetwork, input_count: int, feature_count: int) -> None:
     for name, layer in network._asdict().items():
         check_array(f"region {name}", layer, np.float32, None, None)
@@ -59,30 +70,46 @@ def validate(network: RegionNetwork, input_count: int, feature_count: int) -> No
         check_array(f"region {name}", layer, np.float32, *expected[name])
 
 
-@inner_kernel
-def _dense(given: Floats32, layer: Floats32, made: Floats32, rectify: bool, rows: Integers) -> None:
-    """Zero inputs, half of all after a rectifier, are skipped; the rest go four at a time to save stores.
+def validate_skin(skin: SkinSummary, network: RegionNetwork, shape_input_count: int, feature_count: int) -> None:
+    check_array("skin places", skin.places, np.int64, None)
+    check_array("skin gates", skin.gates, np.int64, len(skin.places))
+    check_array("skin summariser", skin.summariser, np.float32, len(skin.places) + 1, None)
+    for name, indices, count in ("places", skin.places, APPEARANCE_SIZE), ("gates", skin.gates, POINT_COUNT):
+        if ((indices < 0) | (indices >= count)).any():
+            raise ValueError(f"skin {name} must lie between 0 and {count - 1}")
+    validate(network, shape_input_count + skin.summariser.shape[1], feature_count)
 
-    `rows` is room for the inputs' numbers.
-    """
-    for j in range(len(made)):
-        made[j] = layer[len(given), j]
-    count = 0
-    for i in range(len(given)):
-        rows[count] = i
-        count += given[i] != 0
-    for k in range(0, count - 3, 4):
-        a, b, c, d = given[rows[k]], given[rows[k + 1]], given[rows[k + 2]], given[rows[k + 3]]
-        p, q, r, s = layer[rows[k]], layer[rows[k + 1]], layer[rows[k + 2]], layer[rows[k + 3]]
-        for j in range(len(made)):
-            made[j] += a * p[j] + b * q[j] + c * r[j] + d * s[j]
-    for k in range(count & -4, count):
-        a, p = given[rows[k]], layer[rows[k]]
-        for j in range(len(made)):
-            made[j] += a * p[j]
-    if rectify:
-        for j in range(len(made)):
-            made[j] = max(made[j], np.float32(0))
+
+def add_appearance(skin: SkinSummary, inputs: Floats32, appearance: Floats32, visible: Flags) -> tuple[Floats32, Flags]:
+    """The inputs of a region's shape followed by a summary of its uncovered appearance, and which faces have any."""
+    joined = np.zeros((len(inputs), inputs.shape[1] + skin.summariser.shape[1]), np.float32)
+    present = np.empty(len(inputs), np.bool_)
+    _add_appearance(*skin, inputs, appearance, visible, joined, present)
+    return joined, present
+
+
+@kernel
+def _add_appearance(
+    places: Integers,
+    gates: Integers,
+    summariser: Floats32,
+    inputs: Floats32,
+    appearance: Floats32,
+    visible: Flags,
+    joined: Floats32,
+    present: Flags,
+) -> None:
+    shown, rows = np.empty(len(places), np.float32), np.empty(len(summariser), np.int64)
+    for face in range(len(inputs)):
+        total = np.float32(0)
+        for i in range(len(places)):
+            total += appearance[face, places[i]]
+            shown[i] = appearance[face, places[i]] if visible[face, gates[i]] else 0
+        present[face] = math.isfinite(total)
+        if present[face]:
+            for i in range(inputs.shape[1]):
+                joined[face, i] = inputs[face, i]
+            dense(shown, summariser, joined[face, inputs.shape[1] :], True, rows)
 
 
 def encode(network: RegionNetwork, inputs: Floats32) -> Floats32:
@@ -102,9 +129,9 @@ def _encode(first: Floats32, second: Floats32, proposer: Floats32, inputs: Float
         row = encoded[face]
         for i in range(input_count):
             row[i] = inputs[face, i]
-        _dense(inputs[face], first, hidden, True, rows)
-        _dense(hidden, second, row[input_count:known], True, rows)
-        _dense(row[:known], proposer, row[known:], False, rows)
+        dense(inputs[face], first, hidden, True, rows)
+        dense(hidden, second, row[input_count:known], True, rows)
+        dense(row[:known], proposer, row[known:], False, rows)
 
 
 @kernel
@@ -164,9 +191,9 @@ def read(
                 joined[place] = pools[pool, i] / pools[pool, 0] if pools[pool, 0] > 0 else own
                 joined[place + pooled_count] = joined[place] - own
         joined[-1] = given and pools[0, 0] > 0
-        _dense(joined, first, hidden, True, rows)
-        _dense(hidden, second, deeper, True, rows)
-        _dense(deeper, last, outputs, False, rows)
+        dense(joined, first, hidden, True, rows)
+        dense(hidden, second, deeper, True, rows)
+        dense(deeper, last, outputs, False, rows)
         for feature in range(feature_count):
             seen, value = np.float32(1) - hidden_shares[face, feature], min(max(outputs[feature], 0.0), HIGHEST_FEATURE)
             log_variance = min(max(outputs[feature_count + feature], -LOG_VARIANCE_LIMIT), LOG_VARIANCE_LIMIT)

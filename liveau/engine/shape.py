@@ -16,7 +16,7 @@ from liveau.units import SEEN_THRESHOLD
 MISALIGNMENT_COUNT = 7
 VIEW_COUNT = 2
 # One side of the face tells most of an AU's story: `seen` is 0.75 with the other side hidden.
-_BETTER_SIDE_WEIGHT = 0.75
+BETTER_SIDE_WEIGHT = 0.75
 _LARGEST_CODE = 30.0
 _ROWS, _COLUMNS = 4, 16  # of a tile that stays in registers
 _SMALLEST_PIVOT = 1e-6
@@ -132,7 +132,7 @@ def _hidden_shares(evidence: Floats, used: Flags, shares: Floats32) -> float:
             hidden = 0.0 if used[i] else 1.0
             left += hidden * evidence[feature, 0, i]
             right += hidden * evidence[feature, 1, i]
-        shares[feature] = min(_BETTER_SIDE_WEIGHT * min(left, right) + (1 - _BETTER_SIDE_WEIGHT) * max(left, right), 1)
+        shares[feature] = min(BETTER_SIDE_WEIGHT * min(left, right) + (1 - BETTER_SIDE_WEIGHT) * max(left, right), 1)
         most_seen = max(most_seen, 1 - shares[feature])
     return most_seen
 

@@ -12,11 +12,11 @@ import numpy as np
 from liveau.choices import MOST_FACES
 from liveau.engine.archive import check_array, check_replaceable, open_archive, write_archive
 from liveau.errors import InputError, ModelError
+from liveau.files import appearance_digest
 from liveau.pictures import RawFrame
 from liveau.pipeline.tracking import Prominence, track_frames
 from liveau.records import POINT_COUNT, Frame, Track, join_tracks, rows_by_face, track_of_points
 from liveau.sources.files import check_file, read_raw_frames
-from liveau.vision.appearance import appearance_digest
 from liveau.vision.tracker import Tracker
 
 PROFILE_SUFFIX = ".neutral"

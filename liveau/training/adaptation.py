@@ -15,7 +15,7 @@ from liveau.records import Floats
 from liveau.training.cor.features import StandardFeatures
 from liveau.training.cor.likelihood import SMALLEST_GAP, Marginal, Unit, unit_loss
 from liveau.training.cor.minimise import minimise
-from liveau.training.heads import columns_of
+from liveau.training.heads import columns_of, fitted_labels
 
 # How many frames' worth of weight the prior has. Of equally good ones, the first wins.
 STRENGTHS = (1000.0, 100.0, 10.0, 1.0)
@@ -25,6 +25,7 @@ _BLOCK_ROWS = 4096
 
 def adapt(model: Model, evidence: Evidence, labels: Floats, strength: float) -> Model:
     """`labels` has a column for each of the model's units. One that is all NaN keeps its parameters."""
+    labels = fitted_labels(model.units, labels)
     for_cor, for_tree = (columns_of(evidence, columns) for columns in model.columns)
     cor = _adapt_marginals(model.cor, for_cor, labels, strength)
     return replace(model, cor=cor, tree=_adapt_label_tables(model.tree, for_tree.features, labels, strength))

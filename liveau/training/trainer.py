@@ -7,7 +7,7 @@ import numpy as np
 
 from liveau.choices import METHODS
 from liveau.engine.features import Evidence
-from liveau.engine.model import Model
+from liveau.engine.model import Homes, Model
 from liveau.errors import InputError
 from liveau.records import Flags, Floats, Integers
 from liveau.training.adaptation import STRENGTHS, adapt
@@ -68,12 +68,13 @@ def train_model(rows: Rows, plan: Plan, reporter: Reporter) -> Trained:
     if plan.adapt:
         sums["before"] = moments(split.truth, plan.base.infer(split.held_out, "fused")[:, 0])
     for column in unconnected_labels(model.tree):
-        reporter.warn(f"{model.units[column]} has no path to any landmark in the tree, so LT gives it a constant")
+        reporter.warn(
+            f"{model.fitted_units[column]} has no path to any landmark in the tree, so LT gives it a constant"
+        )
     subjects, others = len(np.unique(rows.subjects)), len(np.unique(tuning.subjects[aside]))
     about = {"trained_by": f"liveau {__version__}", "frames": len(rows), "people": subjects, "seed": plan.seed}
-    fusion = trial.fusion._replace(home_features=model.fusion.home_features)
     described = f"{others} of {subjects} subjects" if subjects > 1 else "the last fifth of the frames"
-    return Trained(replace(model, fusion=fusion, about=about | chosen, digest=""), sums, described)
+    return Trained(replace(model, fusion=trial.fusion, about=about | chosen, digest=""), sums, described)
 
 
 def aligned_to(wanted: tuple[str, ...], units: tuple[str, ...], columns: Floats) -> Floats:
@@ -107,7 +108,7 @@ _Fitted = tuple[Model, Model, Split, dict[str, Any]]  # the final model, the one
 
 def _fresh(rows: Rows, tuning: Rows, aside: Flags, plan: Plan, reporter: Reporter) -> _Fitted:
     def fit(features: Features, evidence: Evidence, labels: Floats) -> Model:
-        homes = _home_features(rows.units, evidence, labels, plan, features)
+        homes = _homes(rows.units, evidence, labels, plan, features)
         return fit_heads(rows.units, features, evidence, labels, homes, options, plan.seed)
 
     with reporter.stage("Tuning and fitting", 4) as advance:
@@ -145,18 +146,14 @@ def _adapted(rows: Rows, tuning: Rows, aside: Flags, plan: Plan, reporter: Repor
     return model, trials[strength], split, chosen
 
 
-def _home_features(
-    units: tuple[str, ...], evidence: Evidence, labels: Floats, plan: Plan, features: Features
-) -> Integers:
-    """The base model's where it has the unit and the features, and otherwise the one that follows the unit best."""
-    known = (
-        dict(zip(plan.base.units, plan.base.fusion.home_features, strict=True)) if plan.features == "learned" else {}
-    )
+def _homes(units: tuple[str, ...], evidence: Evidence, labels: Floats, plan: Plan, features: Features) -> Homes:
+    """The base model's where it has the unit and the features, and otherwise the feature that follows the unit best."""
     candidates = evidence.features[:, features.inputs.tree]
 
-    def closest(column: Floats) -> int:
+    def home(unit: str, column: Floats) -> tuple[Integers, float]:
+        if plan.features == "learned" and unit in plan.base.units:
+            return plan.base.home_of(unit)
         truth = np.where(np.isnan(candidates), np.nan, column[:, None])
-        return int(features.inputs.tree[np.nan_to_num(np.abs(pearson(truth, candidates))).argmax()])
+        return np.full(2, features.inputs.tree[np.nan_to_num(np.abs(pearson(truth, candidates))).argmax()]), 1.0
 
-    pairs = zip(units, labels.T, strict=True)
-    return np.array([known[unit] if unit in known else closest(column) for unit, column in pairs], np.int64)
+    return Homes(*map(np.array, zip(*map(home, units, labels.T), strict=True)))

@@ -14,10 +14,10 @@ import numpy as np
 
 from liveau.alignment import align
 from liveau.errors import ModelError
-from liveau.files import MODELS
+from liveau.files import MODELS, PRETRAINED_APPEARANCE
 from liveau.pictures import Picture
-from liveau.records import NO_FACE, POINT_COUNT, Floats, Floats32, Observation
-from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
+from liveau.records import NO_FACE, POINT_COUNT, Floats, Floats32, Gaze, Observation, Pose
+from liveau.vision.appearance import TOO_DARK, UNREADABLE_YAW, Appearance
 from liveau.vision.geometry import find_pose
 from liveau.vision.mesh import Mesh, MeshFit
 from liveau.vision.window import Window
@@ -34,6 +34,8 @@ LEAST_CONFIDENCE = 0.5
 _SMALLEST_WINDOW = 20.0  # pixels
 _OFF_CENTRE = 0.1  # the offset from its own window beyond which the mesh looks again
 COVERED = 0.5  # the chance from which a point is hidden
+_TOWARDS_PROFILE = 40.0, 60.0  # degrees of yaw
+_UPPER_LIDS = 159, 386
 
 
 class Landmarker(Protocol):
@@ -58,15 +60,24 @@ class MeshLandmarker:
         (height, width), (x, y, side, _) = picture.shape[:2], fit.window
         if not (fit.confidence >= LEAST_CONFIDENCE and side >= _SMALLEST_WINDOW and 0 < x < width and 0 < y < height):
             return None
-        covered, descriptor = self._appearance.read(self._mesh)
+        appearance, covered, descriptor, gaze, coarse_yaw = self._appearance.read(self._mesh)
         points, visible = self._points(picture, fit), covered < COVERED
-        pose = find_pose(self._appearance.mean_face, points, visible, width, height)
-        return Observation(
-            NO_FACE, fit.confidence, fit.box, pose, points, visible, False, descriptor=descriptor, covered=covered
-        )
+        pose = _beyond_landmarks(find_pose(self._appearance.mean_face, points, visible, width, height), coarse_yaw)
+        if abs(pose.yaw) > UNREADABLE_YAW or self._mesh.brightness < TOO_DARK:
+            visible[:] = False
+        gaze = gaze if visible[_UPPER_LIDS[0]] or visible[_UPPER_LIDS[1]] else Gaze()
+        seen = fit.confidence, fit.box, pose, points, visible
+        return Observation(NO_FACE, *seen, False, gaze, appearance, descriptor, covered=covered)
 
     def _points(self, picture: Picture, fit: MeshFit) -> Floats32:
         return fit.points
+
+
+def _beyond_landmarks(pose: Pose, coarse_yaw: float) -> Pose:
+    """Towards a profile the landmarks stop turning with the head, so the network's own yaw takes over."""
+    start, end = _TOWARDS_PROFILE
+    share = min(max((abs(coarse_yaw) - start) / (end - start), 0.0), 1.0)
+    return pose._replace(yaw=pose.yaw + share * (min(max(coarse_yaw, -90.0), 90.0) - pose.yaw)) if share else pose
 
 
 class MediaPipeLandmarker(MeshLandmarker):

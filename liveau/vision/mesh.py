@@ -10,14 +10,16 @@ from liveau.compiled import kernel
 from liveau.pictures import Picture
 from liveau.records import POINT_COUNT, Box, Floats, Floats32, Image
 from liveau.vision.attention import cut_patches, merge_parts
-from liveau.vision.convnet import ConvNet, read_layers
-from liveau.vision.network import GOOGLE_NETWORKS, built
+from liveau.vision.convnet import GOOGLE_NETWORKS, ConvNet, read_layers
 from liveau.vision.window import Window
 
 MESH_NETWORK = GOOGLE_NETWORKS / "mesh.npz"
 CROP_SIZE = 192
 WINDOW_MARGIN = 1.5
 _MESH_POINTS, _OUTER_EYE_CORNERS = 468, (33, 263)
+_HEAD_MAPS = "463", "465", "469"  # the last 4 x 4 maps of the lips and each eye
+# A face that is dimmer than this is brightened, or the network would see a smaller expression in it.
+_DIM, _DARKEST, _MIDDLE = 64.0, 5.0, slice(60, 132)
 _TRUNK, _HEADS = range(2)
 
 
@@ -31,10 +33,10 @@ class MeshFit(NamedTuple):
 
 
 class Mesh:
-    """After `fit`, `crop_points` and `feature_maps` describe that face until the next call."""
+    """After `fit`, `crop_points`, `feature_maps`, `angle` and `brightness` describe that face until the next call."""
 
     def __init__(self) -> None:
-        stages, description = read_layers(built(MESH_NETWORK))
+        stages, description = read_layers(MESH_NETWORK)
         stem = stages[_TRUNK][0]  # reads RGB from 0 to 1, and is given BGR from 0 to 255
         stages[_TRUNK][0] = stem._replace(filters=stem.filters[:, :, ::-1] / np.float32(255))
         self._network = ConvNet(stages, description["inputs"])
@@ -49,12 +51,15 @@ class Mesh:
         self._parts = tuple(maps[part][1, 1].reshape(-1, 2) for part in description["parts"])
         self._crop: Image = np.zeros((CROP_SIZE, CROP_SIZE, 3), np.uint8)
         self.crop_points: Floats32 = np.zeros((POINT_COUNT, 3), np.float32)
-        self.feature_maps = maps["middle"], maps["coarse"]
+        self.brightness = 0.0  # of the middle of the face, in grey levels
+        self.angle = 0.0  # of the window
+        self.feature_maps = maps["middle"], maps["coarse"], tuple(maps[name] for name in _HEAD_MAPS)
 
     def fit(self, picture: Picture, window: Window) -> MeshFit:
         maps, coarse = self._network.maps, self._coarse_points
         window.cut(picture, self._crop, cv2.BORDER_REPLICATE)
-        maps["picture"][1:-1, 1:-1] = self._crop
+        self.angle, self.brightness = window.angle, sum(cv2.mean(self._crop[_MIDDLE, _MIDDLE])) / 3
+        self._network.show("picture", self._crop, _DIM / min(max(self.brightness, _DARKEST), _DIM))
         self._network.run(_TRUNK)
         cut_patches(coarse, maps["fine"], self._subsets, self._levellers, self._patches, self._placements)
         self._network.run(_HEADS)

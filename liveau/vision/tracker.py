@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from liveau.files import PRETRAINED_APPEARANCE
 from liveau.landmarks import OUTLINES_BY_PART
 from liveau.pictures import Picture
 from liveau.records import Observation
-from liveau.vision.appearance import PRETRAINED_APPEARANCE
 from liveau.vision.identity import SAME_PERSON, Identities, Person, Sighting, remember
 from liveau.vision.landmarker import COVERED, Landmarker, MediaPipeLandmarker, MeshLandmarker
 from liveau.vision.search import Scene, Search

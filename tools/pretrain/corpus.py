@@ -1,75 +1,153 @@
-"""Sittings passed through the real landmarker, so that its errors are learned too. One file per person and series."""
+"""Sittings passed through the real landmarker, so that its errors are learned too."""
 
 import math
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from liveau.files import written_whole
-from liveau.records import POINT_COUNT, Floats32
-from liveau.vision.anchors import ANCHOR_CHANNELS, ANCHORS, read_anchors
+from liveau.records import POINT_COUNT, Floats32, join_tracks
+from liveau.vision.appearance import ANCHOR_CHANNELS, ANCHORS, CELL_CHANNELS, CELL_COUNT, empty_sites, read_sites
 from liveau.vision.mesh import WINDOW_MARGIN, Mesh
 from liveau.vision.window import Window
-from tools.faces.portraits import Person, list_people
-from tools.pretrain.sittings import SERIES, open_studio
+from tools.faces.rigs import UNITS
+from tools.pretrain.sittings import FRAMES_PER_SITTING, Kind, Moment, open_studio
+from tools.pretrain.subjects import Subject, list_subjects
 from tools.pretrain.workers import run_jobs
 
-# Every fourth sitting is for the visibility estimator too: it has more occluders, and keeps its anchor features.
-VISIBILITY_STRIDE = 4
-_OCCLUDED_SHARES, _POOR_OCCLUDED_SHARE = (0.6, 0.1), 0.3
+SITE_COUNT, COMPONENTS = len(ANCHORS) + CELL_COUNT, 64
+_LARGEST_MISS = 0.05  # of the window's side; beyond it the mesh has lost the face
+_SUBJECTS_PER_FILE, _PILOT_STRIDE = 16, 6
+
+# Sittings of each kind for a portrait, for an everyday picture that suits a puppet, and for any everyday picture.
+_OF_PORTRAIT = {Kind.MOVING: 34, Kind.STILL: 12, Kind.PROFILE: 2, Kind.PHOTO: 4, Kind.TURNED_PHOTO: 4, Kind.SMILES: 12}
+_OF_PUPPET = {Kind.MOVING: 14, Kind.STILL: 4, Kind.PROFILE: 1}
+_OF_PICTURE = {Kind.PHOTO: 2, Kind.TURNED_PHOTO: 2}
+
+# For each part that a code can call hidden: the anchors on it, and those beside it, of which the code says nothing.
+_PARTS = {
+    "brows": ([70, 300, 105, 334, 107, 336], [9, 168, 159, 386, 33, 263, 193, 417]),
+    "eyes": ([33, 263, 159, 386, 133, 362, 145, 374],
+             [9, 168, 70, 300, 105, 334, 107, 336, 193, 417, 230, 450, 111, 340]),
+    "nose": ([195, 4, 2, 98, 327], [168, 164, 198, 420, 203, 423, 193, 417]),
+    "mouth": ([0, 13, 17, 61, 291, 39, 269, 181, 405],
+              [4, 2, 164, 98, 327, 203, 423, 216, 436, 210, 430, 213, 433, 200]),
+    "chin": ([200, 175, 32, 262], [17, 181, 405, 210, 430]),
+}  # fmt: skip
+_UNCODED_ANCHORS = [151, 69, 299, 68, 298, 162, 389, 234, 454, 172, 397]  # where hair and collars may lie
+
+FRAME = np.dtype([
+    ("points", "f4", (POINT_COUNT, 3)),  # in the crop
+    ("sites", "f2", (SITE_COUNT, COMPONENTS)),
+    ("covered", "f2", len(ANCHORS)),  # 0 or 1; NaN where unknown
+    ("levels", "f4", (2, 2, len(UNITS))), ("gaze", "f4", (2, 2)), ("yaw", "f4"),  # as in Moment
+    ("angle", "f4"), ("brightness", "f4"),  # of the crop
+    ("fitted", "?"),  # the mesh found the face where it is
+], align=True)  # fmt: skip
+SITTING = np.dtype(
+    [("frames", FRAME, FRAMES_PER_SITTING), ("subject", "i4"), ("kind", "i4"), ("is_relative", "?")], align=True
+)
 
 
-def corpus_files(folder: Path, person: Person, *, poor_too: bool = True) -> list[Path]:
-    return [folder / series.name / f"{person.name}.npz" for series in SERIES if poor_too or not series.poor]
+class SiteBasis(NamedTuple):
+    """Each site's main components, of unit variance. The corpus keeps only these, a third of the size."""
+
+    centre: Floats32  # (sites, channels); a cell's spare channels are zero
+    axes: Floats32  # (sites, channels, COMPONENTS)
+    spreads: Floats32  # (sites, COMPONENTS) before they were scaled, with each channel's as 1
+
+    def components(self, features: Floats32) -> Floats32:
+        """From (N, sites, channels)."""
+        return np.asarray(((features - self.centre).swapaxes(0, 1) @ self.axes).swapaxes(0, 1))
+
+    def folded(self, sites: NDArray[np.int64], weights: Floats32) -> Floats32:
+        """Weights on these sites' components as weights on their channels, with a last row for the bias."""
+        direct = self.axes[sites] @ weights
+        return np.concatenate([direct, -self.centre[sites, None] @ direct], axis=1)
 
 
-def render_corpus(data: Path, folder: Path, seed: int) -> None:
-    """Render the files that `folder` lacks."""
-    jobs = [
-        (data, person, number, seed, target)
-        for person in list_people(data)
-        for number, target in enumerate(corpus_files(folder, person))
-        if not target.exists()
-    ]
-    run_jobs("Rendering sittings", _render_person, jobs)
+def fit_site_basis(data: Path, seed: int) -> SiteBasis:
+    studio, mesh, random, features = open_studio(data), Mesh(), np.random.default_rng([seed, 1]), []
+    for subject in [subject for subject in list_subjects(data) if not subject.is_test][::_PILOT_STRIDE]:
+        likeness = studio.likeness(subject, mirrored=False)
+        for kind in [Kind.MOVING] * 3 if subject.suits_puppet else [Kind.TURNED_PHOTO]:
+            features += [_measure(mesh, moment, random)[1] for moment in studio.sitting(likeness, kind, random).moments]
+    stacked = np.array(features)
+    centre, scale = stacked.mean(0), stacked.std(0) + 0.1 * stacked.std(0).mean()
+    standard = np.ascontiguousarray(((stacked - centre) / scale).swapaxes(0, 1))
+    variances, axes = (part[..., : -COMPONENTS - 1 : -1] for part in np.linalg.eigh(standard.mT @ standard))
+    spreads = np.sqrt(variances / len(stacked))
+    return SiteBasis(centre, axes / scale[..., None] / spreads[:, None], spreads)
 
 
-def _render_person(data: Path, person: Person, series_number: int, seed: int, target: Path) -> None:
-    """Arrays are (sittings, frames, ...), except `origin`. Most portraits are of white people, so others sit more."""
-    studio, series = open_studio(data), SERIES[series_number]
-    wanted = series.sittings * (1 if person.ethnic_group == "white" else 1.6)
-    sittings = VISIBILITY_STRIDE * math.ceil(wanted / VISIBILITY_STRIDE)
-    random = np.random.default_rng([seed, zlib.crc32(person.name.encode()), 2 * series_number])
-    likenesses = [studio.likeness(person, mirrored=mirrored) for mirrored in (False, True)]
-    mesh, origins = Mesh(), []
-    columns: dict[str, list[list[np.ndarray]]] = {}
-    for number in range(sittings):
-        for_visibility = series.poor or number % VISIBILITY_STRIDE == 0
-        likeness = likenesses[random.integers(2)]
-        occluded_share = _POOR_OCCLUDED_SHARE if series.poor else _OCCLUDED_SHARES[not for_visibility]
-        origin, moments = studio.sitting(likeness, series, occluded_share, random)
-        origins.append(origin)
-        rows = []
-        for moment, cover in moments:
-            marks = moment.picture.marks
-            fit = mesh.fit(moment.picture.image, tracking_window(marks, random))
-            covered = np.zeros(POINT_COUNT, bool)
-            if cover is not None:
-                x, y = fit.points[:, :2].round().astype(int).clip(0, len(cover) - 1).T
-                covered = cover[y, x] > 0.5
-            miss = np.median(np.linalg.norm(fit.points[:, :2] - marks, axis=1)) / fit.window.side
-            row = {"points": fit.points, "covered": covered, "low": moment.low, "high": moment.high}
-            row |= {"confidence": np.array(fit.confidence), "miss": np.array(miss)}
-            if for_visibility:
-                features = np.empty((len(ANCHORS), ANCHOR_CHANNELS), np.float32)
-                read_anchors(mesh, features)
-                row["anchors"] = features.astype(np.float16)
-            rows.append(row)
-        for name in rows[0]:
-            columns.setdefault(name, []).append([row[name] for row in rows])
+def render_corpus(data: Path, folder: Path, basis: SiteBasis, seed: int) -> None:
+    """Render the files that `folder` lacks, of everyone but the test people."""
+    numbers = [number for number, subject in enumerate(list_subjects(data)) if not subject.is_test]
+    count = len(numbers) // _SUBJECTS_PER_FILE
+    jobs = [(data, numbers[first::count], basis, seed, folder / f"{first:03}.npy") for first in range(count)]
+    run_jobs("Rendering sittings", _render_file, [job for job in jobs if not job[-1].exists()])
+
+
+def load_corpus(folder: Path) -> NDArray[np.void]:
+    """Every SITTING, mapped from one file so that processes share it."""
+    whole = folder.with_suffix(".npy")
+    if not whole.exists():
+        with written_whole(whole) as unfinished, unfinished.open("wb") as file:
+            np.save(file, join_tracks([np.load(part, "r") for part in sorted(folder.glob("*.npy"))]))
+    return np.asarray(np.load(whole, "r"))
+
+
+def _render_file(data: Path, numbers: list[int], basis: SiteBasis, seed: int, target: Path) -> None:
+    studio, mesh, sittings = open_studio(data), Mesh(), []
+    for number in numbers:
+        subject = list_subjects(data)[number]
+        random = np.random.default_rng([seed, zlib.crc32(subject.name.encode())])
+        likenesses = [studio.likeness(subject, mirrored=mirrored) for mirrored in (False, True)]
+        for kind, count in _sitting_counts(subject).items():
+            for repeat in range(count):
+                moments, is_relative = studio.sitting(likenesses[(repeat + number) % 2], kind, random)
+                frames, features = map(np.array, zip(*(_measure(mesh, each, random) for each in moments), strict=True))
+                frames["sites"] = basis.components(features)
+                frames["covered"] = _with_coded_cover(frames["covered"], subject)
+                sittings.append((frames, number, kind, is_relative))
     with written_whole(target) as unfinished, unfinished.open("wb") as file:
-        np.savez(file, origin=np.array(origins), **{name: np.array(values) for name, values in columns.items()})
+        np.save(file, np.array(sittings, SITTING))
+
+
+def _sitting_counts(subject: Subject) -> dict[Kind, int]:
+    if subject.is_portrait:
+        return {kind: count for kind, count in _OF_PORTRAIT.items() if subject.smile or kind != Kind.SMILES}
+    return _OF_PICTURE | (_OF_PUPPET if subject.suits_puppet else {})
+
+
+def _measure(mesh: Mesh, moment: Moment, random: np.random.Generator) -> tuple[NDArray[np.void], Floats32]:
+    """The FRAME without its sites, and the features at them."""
+    marks, window = moment.picture.marks, tracking_window(moment.picture.marks, random)
+    fit, features = mesh.fit(moment.picture.image, window), np.zeros((SITE_COUNT, ANCHOR_CHANNELS), np.float32)
+    if abs(moment.yaw) > 40:  # the mesh does not follow a far side that it cannot see
+        window = tracking_window(fit.points[:, :2], random) if fit.confidence > 0.5 else window
+        fit = mesh.fit(moment.picture.image, window)
+    read_sites(mesh.crop_points, *mesh.feature_maps, *(sites := empty_sites()))
+    features[: len(ANCHORS)], features[len(ANCHORS) :, :CELL_CHANNELS] = sites
+    covered = np.zeros(len(ANCHORS))
+    if moment.cover is not None:
+        columns, rows = fit.points[ANCHORS, :2].round().astype(int).clip(0, len(moment.cover) - 1).T
+        covered = moment.cover[rows, columns] > 0.5
+    miss = np.median(np.linalg.norm(fit.points[:, :2] - marks, axis=1)) / fit.window.side
+    fitted = fit.confidence > 0.5 and miss < _LARGEST_MISS * (2 if abs(moment.yaw) > 40 else 1)
+    frame = mesh.crop_points, 0, covered, moment.levels, moment.gaze, moment.yaw, window.angle, mesh.brightness, fitted
+    return np.array(frame, FRAME), features
+
+
+def _with_coded_cover(covered: Floats32, subject: Subject) -> Floats32:
+    """Add what hides the face in the subject's own picture."""
+    own = np.where(np.isin(ANCHORS, _UNCODED_ANCHORS) & (not subject.is_portrait), np.nan, 0.0)
+    for value, listed in (np.nan, 1), (1.0, 0):
+        own[np.isin(ANCHORS, [anchor for part in subject.codes.hidden for anchor in _PARTS[part][listed]])] = value
+    return np.where(covered > 0, 1, own).astype(np.float32)
 
 
 def tracking_window(marks: Floats32, random: np.random.Generator) -> Window:

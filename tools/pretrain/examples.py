@@ -1,61 +1,59 @@
-"""The corpus in memory, with the visibility that training assumes."""
+"""The corpus as rows of frames, with the visibility that training assumes."""
 
-import zlib
-from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from liveau.records import POINT_COUNT, Flags, Floats, Floats32, Integers
-from liveau.vision.anchors import ANCHORS
+from liveau.vision.appearance import ANCHORS, TOO_DARK, UNREADABLE_YAW
 from liveau.vision.geometry import MeanFace, find_pose
-from tools.faces.actor import UNITS
+from tools.pretrain.corpus import COMPONENTS
 from tools.pretrain.mean_face import anchor_weights
+from tools.pretrain.sittings import FRAMES_PER_SITTING
 
-_LARGEST_MISS = 0.05  # of the window's side; beyond it the mesh has lost the face
-_EXTRA_MASK_SHARE = 0.1
+_EXTRA_MASK_SHARE, _MISSED_COVER_SHARE = 0.07, 0.08
 _FAR = 10**6
 
 
 class Examples(NamedTuple):
-    """Arrays that begin (sittings, frames), except the first two, which have one entry per sitting."""
+    """One entry per frame. A sitting's frames follow one another."""
 
-    person: Integers
-    origin: Integers
-    points: Floats32
-    visible: Flags
+    frames: NDArray[np.void]  # (sittings, frames) of corpus.FRAME
+    subject: Integers
+    kind: Integers
+    is_relative: Flags
+    visible: Flags  # (N, 478)
     clear: Flags  # nothing covers the face
-    low: Floats32
-    high: Floats32
 
-    def where(self, chosen: Flags) -> "Examples":
-        return Examples._make(array[chosen] for array in self)
+    def column(self, name: str) -> NDArray[np.generic]:
+        values = np.array(self.frames[name])
+        return values.reshape(-1, *values.shape[2:])
 
-    def bounds(self, units: Sequence[int]) -> tuple[Floats32, Floats32]:
-        columns = [UNITS.index(unit) for unit in units]
-        return self.low[..., columns], self.high[..., columns]
+    def sittings(self, chosen: Flags) -> Integers:
+        """(sittings, frames): the places of the frames of each sitting whose first frame is chosen."""
+        return np.arange(len(chosen)).reshape(-1, FRAMES_PER_SITTING)[chosen[::FRAMES_PER_SITTING]]
 
 
-def load_examples(files: list[tuple[int, Path]], mean_points: Floats, face: MeanFace, seed: int) -> Examples:
-    """`files` come with their person's number."""
-    spread = anchor_weights(mean_points)
-    parts = []
-    for person, file in files:
-        random = np.random.default_rng([seed, person, zlib.crc32(file.parent.name.encode())])
-        with np.load(file) as stored:
-            points, covered, origin = stored["points"], stored["covered"], stored["origin"]
-            usable = (stored["confidence"] > 0.5) & (stored["miss"] < _LARGEST_MISS)
-            low, high = stored["low"].astype(np.float32), stored["high"].astype(np.float32)
-        # At run time, coverage is known at the anchors only.
-        visible = (covered[..., ANCHORS].astype(np.float32) @ spread < 0.5) & usable[..., None]
-        for one_face, flags in zip(points.reshape(-1, POINT_COUNT, 3), visible.reshape(-1, POINT_COUNT), strict=True):
-            find_pose(face, one_face + np.float32(_FAR / 1000), flags, _FAR, _FAR)
-            if random.random() < _EXTRA_MASK_SHARE:
-                flags &= _random_mask(mean_points, random)
-        clear = usable & ~covered.any(-1)
-        parts.append(Examples(np.full(len(origin), person), origin, points, visible, clear, low, high))
-    return Examples._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+def visibility(corpus: NDArray[np.void], mean_points: Floats, face: MeanFace, seed: int) -> Flags:
+    """(N, 478): what the vision stage would call visible, with some of its mistakes."""
+    frames, random = corpus["frames"], np.random.default_rng(seed)
+    covered = np.nan_to_num(frames["covered"].astype(np.float32)).reshape(-1, len(ANCHORS))
+    covered[random.random(len(covered)) < _MISSED_COVER_SHARE] = 0
+    readable = frames["fitted"] & ~(np.abs(frames["yaw"]) > UNREADABLE_YAW) & (frames["brightness"] > TOO_DARK)
+    visible = (covered @ anchor_weights(mean_points) < 0.5) & readable.reshape(-1, 1)
+    for points, flags in zip(np.reshape(frames["points"], (-1, POINT_COUNT, 3)), visible, strict=True):
+        find_pose(face, points + np.float32(_FAR / 1000), flags, _FAR, _FAR)
+        if random.random() < _EXTRA_MASK_SHARE:
+            flags &= _random_mask(mean_points, random)
+    return visible
+
+
+def as_examples(corpus: NDArray[np.void], visible: Flags) -> Examples:
+    frames = corpus["frames"]
+    clear = (frames["fitted"] & ~(frames["covered"] > 0).any(-1)).ravel() & (visible.mean(1) > 0.8)
+    each = (corpus[name].repeat(FRAMES_PER_SITTING) for name in ("subject", "kind", "is_relative"))
+    return Examples(frames, *each, visible, clear)
 
 
 def _random_mask(mean_points: Floats, random: np.random.Generator) -> Flags:
@@ -69,3 +67,8 @@ def _random_mask(mean_points: Floats, random: np.random.Generator) -> Flags:
     if kind < 0.85:
         return np.asarray(np.linalg.norm(flat - flat[random.integers(POINT_COUNT)], axis=1) > random.uniform(1, 3.5))
     return random.random(POINT_COUNT) > random.uniform(0.02, 0.45)
+
+
+def site_components(examples: Examples, sites: Integers) -> Floats32:
+    """(N, len(sites), components), in half precision."""
+    return examples.frames["sites"].take(sites, axis=2).reshape(len(examples.subject), len(sites), COMPONENTS)

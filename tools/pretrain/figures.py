@@ -1,185 +1,293 @@
-"""The model card's figures, from the readings of people whom the reading model never saw."""
+"""The model card's tables, from the readings of people whom the model never saw."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from liveau.records import Floats
+from liveau.records import NO_FACE, Floats, Track
+from liveau.training.heads import NINETY_PERCENT
 from liveau.training.metrics import icc
-from liveau.units import SEEN_THRESHOLD, unit_name
-from tools.faces.actor import UNITS
-from tools.faces.portraits import Person
-from tools.faces.repertoire import EXTRA_UNITS, PAPER_UNITS
-from tools.pretrain.heads import NINETY_PERCENT
+from liveau.units import SEEN_THRESHOLD, SIDES, Unit, mirrored_order
+from tools.faces.repertoire import PAPER_UNITS
+from tools.faces.rigs import UNITS
+from tools.pretrain.heads import MODEL_UNITS
 from tools.pretrain.readings import Readings
-from tools.pretrain.trials import POSED, RATE
+from tools.pretrain.regions import bounds_of
+from tools.pretrain.sittings import UPPER_UNITS
+from tools.pretrain.subjects import Subject
+from tools.pretrain.trials import HELD, HELD_SECONDS, RARE_LEVELS, RARE_UNITS, RATE
 
 INTENSITY, LEVEL, SD, SEEN = range(4)
-MOST_ACTIVE_AT_REST = 0.05
-_LEAST_EXTRA_ICC = 0.5
-_RESAMPLES = 200
-_UPPER, _LOWER = (1, 2, 4, 5, 6, 7, 43), (9, 10, 12, 15, 17, 20, 25, 26)
+COMMON_UNITS = 1, 2, 4, 5, 6, 7, 12, 25, 26, 43  # those that everyday pictures show often enough to score
+_LOWER_UNITS = tuple(unit for unit in PAPER_UNITS if unit not in UPPER_UNITS)
+_WHOLE_UNITS = sorted(unit.number for unit in MODEL_UNITS if not unit.side)
+_SIDED_UNITS = [unit.number for unit in MODEL_UNITS if unit.side == "left"]
+_AGES = {
+    "under 10": ("0-2", "3-9"),
+    "10 to 59": ("10-19", "20-29", "30-39", "40-49", "50-59"),
+    "60 and over": ("60-69", "70+"),
+}
+_FEWEST_CODED, _RESAMPLES, _CLEAR_SMILE = 5, 300, 2
+_BEGIN, _END = "<!-- figures: written by tools.pretrain -->", "<!-- end of figures -->"
 
 
-class Sitter(NamedTuple):
-    """`readings` also holds "truth", the events' labels in the place of their intensities."""
-
-    person: Person
-    readings: Readings
+def _of(values: Floats, row: int, numbers: Iterable[int], side: str | None = None) -> Floats:
+    return values[:, row][:, [MODEL_UNITS.index(Unit(number, side)) for number in numbers]]
 
 
-class Figure(NamedTuple):
-    """It meets its target when `low <= value <= high`."""
-
-    name: str
-    value: float
-    low: float = -np.inf
-    high: float = np.inf
-    share: bool = False
+def _lead(values: Floats, numbers: Sequence[int]) -> Floats:
+    """Left less right."""
+    return np.subtract(*(_of(values, INTENSITY, numbers, side) for side in SIDES))
 
 
-def pooled(
-    sitters: Sequence[Sitter], name: str, row: int, units: Sequence[int] = PAPER_UNITS, start: int = 0
-) -> Floats:
-    """(frames, units) of everyone who has this trial."""
-    columns = [UNITS.index(unit) for unit in units]
-    return np.concatenate([s.readings[name][start:, row][:, columns] for s in sitters if name in s.readings])
+def _coverage(values: Floats, truth: Floats, numbers: Sequence[int]) -> float:
+    """How often the 90% interval holds the truth, where either it or the estimate is 1 or more."""
+    estimate = _of(values, INTENSITY, numbers)
+    return float(
+        (np.abs(estimate - truth) <= NINETY_PERCENT * _of(values, SD, numbers))[np.maximum(estimate, truth) >= 1].mean()
+    )
 
 
-def having(sitters: Sequence[Sitter], name: str) -> list[Sitter]:
-    return [sitter for sitter in sitters if name in sitter.readings]
+class Pictures(NamedTuple):
+    """Coded everyday pictures. A face that was not found reads 0, and is unseen."""
+
+    subjects: list[Subject]
+    rows: Track
+    values: Floats
+
+    def where(self, chosen: Sequence[bool] | np.ndarray) -> "Pictures":
+        places = np.arange(len(self.subjects))[chosen]
+        return Pictures([self.subjects[place] for place in places], self.rows[places], self.values[places])
+
+    def codes(self, numbers: Sequence[int]) -> Floats:
+        return np.array([subject.codes.levels for subject in self.subjects])[:, list(map(UNITS.index, numbers))]
+
+    def iccs(self, numbers: Sequence[int] = COMMON_UNITS) -> Floats:
+        return icc(self.codes(numbers), _of(self.values, INTENSITY, numbers))
+
+    def false_alarms(self, numbers: Sequence[int] = PAPER_UNITS) -> float:
+        return float((_of(self.values, INTENSITY, numbers) >= 1)[self.codes(numbers) == 0].mean())
+
+    def unseen(self, numbers: Sequence[int]) -> np.ndarray:
+        return _of(self.values, SEEN, numbers) < SEEN_THRESHOLD
+
+    def gaze_auc(self, word: str, axis: int, sign: int) -> float:
+        away, ahead = (np.array([name in subject.codes.gaze for subject in self.subjects]) for name in (word, "camera"))
+        return float(roc_auc_score(away[away | ahead], sign * np.nan_to_num(self.rows["gaze"][away | ahead, axis])))
 
 
-def iccs(sitters: Sequence[Sitter], name: str = "events", units: Sequence[int] = PAPER_UNITS, start: int = 0) -> Floats:
-    return icc(*(pooled(having(sitters, name), trial, INTENSITY, units, start) for trial in ("truth", name)))
+class Trials(NamedTuple):
+    """Each test puppet's readings, and what was rendered for them."""
+
+    readings: list[Readings]
+    truths: list[dict[str, Floats]]
+
+    def having(self, name: str) -> "Trials":
+        return Trials(*zip(*((r, t) for r, t in zip(*self, strict=True) if name in r), strict=True))
+
+    def values(self, name: str, start: int = 0) -> Floats:
+        return np.concatenate([readings[name][start:] for readings in self.readings if name in readings])
+
+    def read(self, name: str, numbers: Sequence[int], row: int = INTENSITY) -> Floats:
+        return _of(self.values(name), row, numbers)
+
+    def truth(self, name: str, script: str = "events", start: int = 0) -> Floats:
+        """(frames, 1, units), for those who have the trial `name`."""
+        levels = np.concatenate([truth[script][start:] for truth in self.having(name).truths])
+        return bounds_of(levels[:, None], MODEL_UNITS)
+
+    def iccs(self, name: str, numbers: Sequence[int] = PAPER_UNITS, start: int = 0) -> Floats:
+        return icc(
+            *(_of(each, INTENSITY, numbers) for each in (self.truth(name, start=start), self.values(name, start)))
+        )
 
 
-def icc_interval(sitters: Sequence[Sitter], units: Sequence[int], summary: Callable[[Floats], Floats]) -> Floats:
-    """The 95% interval of a summary of the units' ICCs, from resampling people."""
-    random = np.random.default_rng(0)
-    draws = (random.integers(len(sitters), size=len(sitters)) for _ in range(_RESAMPLES))
-    scores = [summary(iccs([sitters[i] for i in draw], units=units)) for draw in draws]
-    return np.asarray(np.percentile(scores, [2.5, 97.5], axis=0))
-
-
-def active_at_rest(sitters: Sequence[Sitter], units: Sequence[int] = PAPER_UNITS) -> Floats:
-    return np.asarray((pooled(sitters, "real_neutral", INTENSITY, units) >= 1).mean(0))
-
-
-def unseen_share(sitters: Sequence[Sitter], *names: str) -> float:
-    return float(np.mean(np.concatenate([pooled(sitters, name, SEEN) for name in names]) < SEEN_THRESHOLD))
-
-
-def coverage(sitters: Sequence[Sitter], name: str, units: Sequence[int] = PAPER_UNITS) -> float:
-    """How often the 90% interval holds the truth, where the estimate is 1 or more."""
-    sitters = having(sitters, name)
-    estimate, sd = (pooled(sitters, name, row, units) for row in (INTENSITY, SD))
-    inside = np.abs(estimate - pooled(sitters, "truth", INTENSITY, units)) <= NINETY_PERCENT * sd
-    return float(inside[estimate >= 1].mean())
-
-
-def passing_extras(sitters: Sequence[Sitter]) -> list[int]:
-    scores = zip(EXTRA_UNITS, iccs(sitters, units=EXTRA_UNITS), active_at_rest(sitters, EXTRA_UNITS), strict=True)
-    return [unit for unit, score, active in scores if score >= _LEAST_EXTRA_ICC and active <= MOST_ACTIVE_AT_REST]
-
-
-def rendered_figures(sitters: Sequence[Sitter]) -> list[Figure]:
-    whole, settled = iccs(sitters), 5 * RATE
-    one_side, turned = iccs(sitters, "one_side").mean(), pooled(sitters, "turning", INTENSITY)
-    held = pooled(sitters, "held_smile_live", INTENSITY, [12]).reshape(-1, 60, RATE).mean(2)
-    live_loss = iccs(sitters, start=settled).mean() - iccs(sitters, "live", start=settled).mean()
-    level_gap = np.abs(pooled(sitters, "events", LEVEL) - pooled(sitters, "events", INTENSITY))
-    return [
-        Figure("Mean ICC(3,1), people left out", whole.mean(), 0.80),
-        Figure(f"Lowest ICC ({unit_name(PAPER_UNITS[whole.argmin()])})", whole.min(), 0.55),
-        Figure("Mean ICC, COR alone", iccs(sitters, "cor").mean(), 0.78),
-        Figure("Mean ICC, Latent Trees alone", iccs(sitters, "lt").mean(), 0.68),
-        Figure("Mean ICC lost in live mode, after 5 s", live_loss, high=0.05),
-        Figure("Mean ICC, people and rig left out", iccs(sitters, "unseen_rig").mean(), 0.65),
-        Figure(
-            "Head turning or looking down: frames with every AU under 1", (turned < 1).all(1).mean(), 0.95, share=True
-        ),
-        Figure(
-            "Smile held 60 s, live: AU12 in the last second over the first, worst person",
-            (held[:, -1] / held[:, 0]).min(),
-            0.8,
-            share=True,
-        ),
-        *_cover_figures(sitters, "mouth_covered", (12, 25, 26), _UPPER, "upper"),
-        *_cover_figures(sitters, "eyes_covered", (1, 2, 4, 5, 7, 43), _LOWER, "lower"),
-        Figure(
-            "Nothing covered: values with `_seen` under 0.5", unseen_share(sitters, "events"), high=0.02, share=True
-        ),
-        Figure("The same with clear glasses", unseen_share(sitters, "glasses"), high=0.02, share=True),
-        Figure("One side missing: mean ICC lost", whole.mean() - one_side, high=0.08),
-        Figure(
-            "One side missing: mean ICC gained over mean filling", one_side - iccs(sitters, "one_side_filled").mean(), 0
-        ),
-        Figure("90% interval holds the truth", coverage(sitters, "events"), 0.85, 0.97, True),
-        Figure("The same with one side missing", coverage(sitters, "one_side"), 0.85, 0.97, True),
-        Figure("`_level` within 1 of the intensity", (level_gap <= 1).mean(), 0.99, share=True),
-    ]
-
-
-def _cover_figures(
-    sitters: Sequence[Sitter], trial: str, hidden: Sequence[int], rest: Sequence[int], part: str
-) -> list[Figure]:
-    sitters, title = having(sitters, trial), trial.replace("_", " ").capitalize()
-    flagged = (pooled(sitters, trial, SEEN, hidden) < SEEN_THRESHOLD).all(1).mean()
-    shift = np.abs(pooled(sitters, trial, INTENSITY, rest) - pooled(sitters, "events", INTENSITY, rest)).mean()
-    loss = iccs(sitters, units=rest).mean() - iccs(sitters, trial, rest).mean()
-    return [
-        Figure(
-            f"{title}: frames with `_seen` under 0.5 for AU {', '.join(map(str, hidden))}", flagged, 0.9, share=True
-        ),
-        Figure(f"{title}: mean shift of {part}-face intensities", shift, high=0.1),
-        Figure(f"{title}: their mean ICC lost", loss, high=0.05),
-        Figure(f"{title}: 90% interval holds the truth", coverage(sitters, trial), 0.85, 0.97, True),
-    ]
-
-
-def photo_figures(sitters: Sequence[Sitter]) -> list[Figure]:
-    def auc(among: Sequence[Sitter], resting: str, posed: str, unit: int) -> float:
-        scores = [pooled(among, name, INTENSITY, [unit])[:, 0] for name in (resting, posed)]
-        return float(roc_auc_score(np.repeat([0, 1], len(among)), np.concatenate(scores)))
-
-    smilers = having(sitters, "real_smile")
-    smile = auc(smilers, "real_neutral", "real_smile", 12)
-    posed = {
-        name: float(np.mean([auc(sitters, "rest", name, unit) for unit in units])) for name, units in POSED.items()
+def write_card(path: Path, pictures: Pictures, trials: Trials, speech: Floats, half_blinks: Floats) -> None:
+    """Write the figures between the card's two markers."""
+    tables = {
+        "Everyday pictures": _table(["Measure", "Result"], _picture_figures(pictures)),
+        "Real portraits and clips": _table(["Measure", "Result"], _real_figures(trials, speech, half_blinks)),
+        "Rendered faces": _table(["Measure", "Result"], _rendered_figures(trials)),
+        "When evidence is missing": _missing_evidence(trials),
+        "By Action Unit": _by_unit(pictures, trials),
     }
-    broad = [sitter for sitter in smilers if sitter.readings["smile_label"][UNITS.index(12)] >= 4]
-    return [
-        Figure(
-            "Real neutral photos: values of 1 or more",
-            active_at_rest(sitters).mean(),
-            high=MOST_ACTIVE_AT_REST,
-            share=True,
-        ),
-        Figure(
-            "Real photos: values with `_seen` under 0.5",
-            unseen_share(sitters, "real_neutral", "real_smile"),
-            high=0.02,
-            share=True,
-        ),
-        Figure(f"Real smiles against neutral photos ({len(smilers)} people): AUC of AU12", smile, 0.92),
-        *(Figure(f"Rendered {name}: AUC", score) for name, score in posed.items()),
-        Figure("Mean of those five AUCs", float(np.mean([smile, *posed.values()])), 0.95),
-        Figure(
-            f"The {len(broad)} broadest real smiles: lowest AU12", pooled(broad, "real_smile", INTENSITY, [12]).min(), 3
-        ),
-        Figure("All real smiles: mean AU12", pooled(smilers, "real_smile", INTENSITY, [12]).mean()),
-    ]
+    before, rest = path.read_text(encoding="utf-8").split(_BEGIN)
+    sections = [f"### {title}\n\n{table}" for title, table in tables.items()]
+    path.write_text("\n\n".join([before + _BEGIN, *sections, _END + rest.split(_END)[1]]), encoding="utf-8")
 
 
-def speech_figures(intensities: dict[str, Floats]) -> list[Figure]:
-    """`intensities` by AU name, over all frames of the real speech clips."""
-    quiet = np.array([intensities[unit_name(unit)] for unit in PAPER_UNITS if unit not in (25, 26, 43)])
-    return [
-        Figure("Real speech: frames with AU25 of 1 or more", (intensities["AU25"] >= 1).mean(), 0.15, share=True),
-        Figure(
-            "Real speech: values of 1 or more, apart from AU25, 26 and 43", (quiet >= 1).mean(), high=0.03, share=True
-        ),
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def _each(values: Iterable[float], form: str = ".2f") -> str:
+    return ", ".join(format(value, form) for value in values)
+
+
+def _picture_figures(pictures: Pictures) -> Iterable[tuple[str, str]]:
+    subjects, random = pictures.subjects, np.random.default_rng(0)
+    draws = (pictures.where(random.integers(len(subjects), size=len(subjects))) for _ in range(_RESAMPLES))
+    low, high = np.nanpercentile([drawn.iccs().mean() for drawn in draws], [2.5, 97.5])
+    title = f"Mean ICC(3,1) over AU {_each(COMMON_UNITS, 'd')}, on {len(subjects)} faces (95% interval)"
+    yield title, f"{pictures.iccs().mean():.2f} ({low:.2f} to {high:.2f})"
+    kinds = [pictures.where([subject.groups[0] == kind for subject in subjects]) for kind in ("photo", "generated")]
+    counts = [len(kind.subjects) for kind in kinds]
+    yield (
+        f"The same on the {counts[0]} real photos, and the {counts[1]} generated faces",
+        _each(k.iccs().mean() for k in kinds),
+    )
+    yield "Absent units of the papers' 15 that read 1 or more", f"{pictures.false_alarms():.1%}"
+    bands = (pictures.where([subject.groups[1] in ages for subject in subjects]) for ages in _AGES.values())
+    yield f"The same in real photos, by age: {', '.join(_AGES)}", _each((band.false_alarms() for band in bands), ".1%")
+    covered = _coverage(pictures.values, pictures.codes(_WHOLE_UNITS), _WHOLE_UNITS)
+    yield "The 90% interval holds the code, where the code or the estimate is 1 or more", f"{covered:.1%}"
+    yield "Faces not found", f"{(pictures.rows['track'] == NO_FACE).mean():.1%}"
+    for part, unit in ("eyes", 43), ("mouth", 25):
+        hidden = pictures.where([part in subject.codes.hidden for subject in subjects]).unseen([unit])
+        yield f"Coded as hidden {part}: AU{unit} is unseen", f"{hidden.sum()} of {len(hidden)}"
+    clear = pictures.where([not subject.codes.hidden for subject in subjects])
+    yield "Nothing coded as hidden: faces with a whole unit unseen", f"{clear.unseen(_WHOLE_UNITS).any(1).mean():.1%}"
+    aucs = [pictures.gaze_auc(*direction) for direction in (("left", 1, -1), ("right", 1, 1), ("down", 0, -1))]
+    yield "Gaze: AUC of left, right and down against looking at the camera", _each(aucs)
+
+
+def _real_figures(trials: Trials, speech: Floats, half_blinks: Floats) -> Iterable[tuple[str, str]]:
+    neutral, smilers = trials.read("neutral", PAPER_UNITS), trials.having("smile")
+    yield f"{len(neutral)} portraits at rest: values of 1 or more", f"{(neutral >= 1).mean():.1%}"
+    lost = [(trials.read(name, _WHOLE_UNITS, SEEN) < SEEN_THRESHOLD).mean() for name in ("neutral", "glasses")]
+    yield "The same: values that are unseen, without and with clear glasses drawn on", _each(lost, ".1%")
+    smile, seen = (trials.read("fingers", [12], row) for row in (INTENSITY, SEEN))
+    yield (
+        "A real hand laid at a lip corner: AU12 is seen and 1 or more",
+        f"{((smile >= 1) & (seen >= SEEN_THRESHOLD)).mean():.1%}",
+    )
+    resting, smiling, pasted = (smilers.read(name, [12, 6]) for name in ("neutral", "smile", "smiling mouth"))
+    auc = roc_auc_score(np.repeat([0, 1], len(smiling)), np.r_[resting[:, 0], smiling[:, 0]])
+    yield f"{len(smiling)} smiles against the same people at rest: AUC of AU12", f"{auc:.2f}"
+    share = (pasted - resting)[:, 1].sum() / (smiling - resting)[:, 1].sum()
+    yield "A smiling mouth under resting eyes: its share of the whole smile's AU6", f"{share:.0%}"
+    yield (
+        "Whole smiles whose sides differ by over 1",
+        f"{(np.abs(_lead(smilers.values('smile'), [12])) > 1).mean():.0%}",
+    )
+    # The half on the picture's left comes first, and is the person's right.
+    halves = (_lead(smilers.values("half smiles"), [12]).reshape(-1, 2) * (-1, 1))[smiling[:, 0] >= _CLEAR_SMILE]
+    yield (
+        f"Half of a smile of AU12 {_CLEAR_SMILE} or more, on the resting face: that side leads by 1",
+        f"{(halves >= 1).sum()} of {halves.size}",
+    )
+    halves = _lead(half_blinks, [43]).reshape(-1, 2) * (-1, 1)
+    yield "Half of a blink, on the open eyes: that side leads by 1", f"{(halves >= 1).sum()} of {halves.size}"
+    yield "Speech: frames with AU25 of 1 or more", f"{(_of(speech, INTENSITY, [25]) >= 1).mean():.1%}"
+    quiet = _of(speech, INTENSITY, set(PAPER_UNITS) - {25, 26, 43})
+    yield "Speech: values of 1 or more, apart from AU25, 26 and 43", f"{(quiet >= 1).mean():.1%}"
+
+
+def _rendered_figures(trials: Trials) -> Iterable[tuple[str, str]]:
+    people, settled = len(trials.having("events").readings), 5 * RATE
+    means = [trials.iccs(name).mean() for name in ("events", "smooth")]
+    yield f"Mean ICC of the papers' 15 on {people} people, with and without creases", _each(means, ".3f")
+    lost = trials.iccs("events", start=settled).mean() - trials.iccs("live", start=settled).mean()
+    yield "Mean ICC lost in live mode, after 5 s", f"{lost:.3f}"
+    whole, parts = (trials.read(name, PAPER_UNITS) for name in ("events", "segments"))
+    yield (
+        "Segments of 2 s against the whole clip: mean gap where either is 1 or more",
+        f"{np.abs(whole - parts)[np.maximum(whole, parts) >= 1].mean():.2f}",
+    )
+    for name, levels in HELD.items():
+        ends = [
+            trials.read(f"held {name}{mode}", levels).reshape(-1, HELD_SECONDS * RATE, len(levels))[:, -RATE:].mean(1)
+            for mode in ("", " live")
+        ]
+        units, lowest = _each(levels, "d"), np.min(ends, 0)
+        title = f"A {name} held for {HELD_SECONDS} s, AU {units} at {_each(levels.values(), 'g')}: at its end; lowest"
+        yield title, f"{_each(lowest.mean(0), '.1f')}; {_each(lowest.min(0), '.1f')}"
+    for name, title in ("rare", "puppets"), ("grafts", "grafts on real faces"):
+        read = trials.read(name, RARE_UNITS).reshape(len(trials.readings), -1, len(RARE_UNITS)).mean(0)
+        steps = read[1:].reshape(len(RARE_UNITS), len(RARE_LEVELS), -1)
+        slopes = [np.polyfit([0, *RARE_LEVELS], [read[0, u], *steps[u, :, u]], 1)[0] for u in range(len(RARE_UNITS))]
+        yield (
+            f"Photos of {len(trials.readings)} {title}: slope of reading on level, AU {_each(RARE_UNITS, 'd')}",
+            _each(slopes),
+        )
+    yield (
+        "Head turning or looking down: frames with every AU under 1",
+        f"{(trials.read('turning', PAPER_UNITS) < 1).all(1).mean():.1%}",
+    )
+    yield from _cover_figures(trials, "mouth_covered", (12, 25, 26), UPPER_UNITS)
+    yield from _cover_figures(trials, "eyes_covered", (1, 2, 4, 5, 7, 43), _LOWER_UNITS)
+    names = "events", "mouth_covered", "eyes_covered", "one_side"
+    held = [_coverage(trials.values(name), _of(trials.truth(name), 0, PAPER_UNITS), PAPER_UNITS) for name in names]
+    yield "The 90% interval holds the truth: clear, mouth covered, eyes covered, one side missing", _each(held, ".0%")
+    yield (
+        "Nothing covered: values that are unseen",
+        f"{(trials.read('events', PAPER_UNITS, SEEN) < SEEN_THRESHOLD).mean():.1%}",
+    )
+    yield (
+        "`_level` within 1 of the intensity",
+        f"{(np.abs(trials.read('events', PAPER_UNITS, LEVEL) - whole) <= 1).mean():.1%}",
+    )
+    swapped = trials.values("mirrored")[:, INTENSITY, mirrored_order([unit.name for unit in MODEL_UNITS])]
+    gaps = np.abs(swapped - trials.having("mirrored").values("lopsided")[:, INTENSITY])[:, len(_WHOLE_UNITS) :]
+    yield "A mirrored clip with its sides swapped back: mean gap", f"{gaps.mean():.2f}"
+    errors = np.hypot(
+        *(trials.values("gaze") - np.concatenate([truth["gaze"] for truth in trials.having("gaze").truths])).T
+    )
+    yield (
+        "Gaze, with the head within 25 degrees: mean error; frames without one",
+        f"{np.nanmean(errors):.1f} degrees; {np.isnan(errors).mean():.0%}",
+    )
+
+
+def _cover_figures(trials: Trials, name: str, hidden: Sequence[int], rest: Sequence[int]) -> Iterable[tuple[str, str]]:
+    trials, title = trials.having(name), name.replace("_", " ").capitalize()
+    flagged = (trials.read(name, hidden, SEEN) < SEEN_THRESHOLD).all(1).mean()
+    yield f"{title}: frames in which AU {_each(hidden, 'd')} are unseen", f"{flagged:.1%}"
+    shift = np.abs(trials.read(name, rest) - trials.read("events", rest)).mean()
+    lost = trials.iccs("events", rest).mean() - trials.iccs(name, rest).mean()
+    yield f"{title}: mean shift of AU {_each(rest, 'd')}, and their mean ICC lost", _each([shift, lost], ".3f")
+
+
+def _missing_evidence(trials: Trials) -> str:
+    titles = {
+        "events": "Nothing",
+        "points_only": "Appearance",
+        "one_side": "One side",
+        "mouth_covered": "The mouth",
+        "eyes_covered": "The eyes",
+    }
+    ways = {"": "Fused", " cor": "COR", " lt": "LT", " plain": "Ridge regression"}
+    rows = ([title, *(f"{trials.iccs(name + way).mean():.3f}" for way in ways)] for name, title in titles.items())
+    return "Mean ICC of the papers' 15 on the rendered clips.\n\n" + _table(["Missing", *ways.values()], rows)
+
+
+def _by_unit(pictures: Pictures, trials: Trials) -> str:
+    coded, real = (pictures.codes(_WHOLE_UNITS) >= 1).sum(0), pictures.iccs(_WHOLE_UNITS)
+    creased, smooth = (trials.iccs(name, _WHOLE_UNITS) for name in ("events", "smooth"))
+    leads = (_lead(each, _SIDED_UNITS) for each in (trials.truth("lopsided", "lopsided"), trials.values("lopsided")))
+    sides = dict(zip(_SIDED_UNITS, icc(*leads), strict=True))
+    rows = (
+        [
+            f"{Unit(number).name} {Unit(number).description}",
+            coded[place],
+            f"{real[place]:.2f}" if coded[place] >= _FEWEST_CODED else "",
+            f"{pictures.false_alarms([number]):.1%}",
+            f"{creased[place]:.2f}",
+            f"{smooth[place]:.2f}",
+            f"{sides[number]:.2f}" if number in sides else "",
+        ]
+        for place, number in enumerate(_WHOLE_UNITS)
+    )
+    header = [
+        "AU",
+        "Pictures coded with it",
+        "ICC on pictures",
+        "False alarms",
+        "ICC rendered",
+        "Without creases",
+        "ICC of left less right, rendered",
     ]
+    return _table(header, rows)

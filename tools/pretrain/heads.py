@@ -1,45 +1,55 @@
 """COR, the latent tree and their fusion, fitted on features of people whom the feature networks never saw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from sklearn.linear_model import Ridge
 
 from liveau.choices import Method
-from liveau.engine.features import Evidence, FeatureTransform, RegionView
-from liveau.engine.model import Model
-from liveau.records import Floats, Integers
+from liveau.engine.features import Evidence, RegionTransform
+from liveau.engine.model import Homes, Model
+from liveau.engine.region import HIGHEST_FEATURE, LOG_VARIANCE_LIMIT
+from liveau.engine.shape import BETTER_SIDE_WEIGHT
+from liveau.records import Flags, Floats, Integers
 from liveau.training import heads
 from liveau.training.featuring import Features
-from liveau.training.heads import NINETY_PERCENT as NINETY_PERCENT
 from liveau.training.tree import unconnected_labels
 from liveau.training.tree_variants import TreeOptions
-from liveau.units import unit_name
-from tools.faces.actor import UNITS
+from liveau.units import SEEN_THRESHOLD, SIDES, Unit
+from tools.pretrain.batches import Batches, RegionData
 from tools.pretrain.examples import Examples
-from tools.pretrain.regions import home_feature
+from tools.pretrain.region_training import TrainableRegion
+from tools.pretrain.regions import FEATURES, bounds_of
 
-_FUSION_PEOPLE = 0.3
-_MOST_ROWS = 50_000
+# Later units stand after those of earlier releases, and sides after all of them.
+_WHOLE_UNITS = 1, 2, 4, 5, 6, 7, 9, 10, 12, 15, 17, 18, 20, 24, 25, 26, 28, 43, 14, 23
+_SHIPPED_SIDES = 1, 2, 4, 5, 6, 7, 10, 12, 14, 15, 20, 43
+MODEL_UNITS = [*map(Unit, _WHOLE_UNITS), *(Unit(number, side) for number in _SHIPPED_SIDES for side in SIDES)]
+
+_BATCHES = 60  # of each fold
+_WITHOUT_APPEARANCE = 0.15  # of the rows
 _WIDEST_LABEL = 1.0  # bounds further apart say too little, and count as uncoded
-_OPTIONS = heads.HeadOptions("lit", 10.0, TreeOptions("all", state_count=12, min_gain=0.003, structure_rows=8000))
+_BOTH_REGIONS = 0.45  # the lead share at which a unit is unseen once either region's evidence is gone
+_FEWEST_REAL = 150  # active rows, for a unit's interval to be set by real faces alone
+_OPTIONS = heads.HeadOptions("lit", 10.0, TreeOptions("all", state_count=12, min_gain=0.003, structure_rows=6000))
 
 
 class Rows(NamedTuple):
-    person: Integers
     features: Floats
     variances: Floats
     seen: Floats
-    low: Floats
-    high: Floats
+    labels: Floats  # of MODEL_UNITS; NaN where uncoded
+    subject: Integers
+    is_real: Flags  # a coded picture, with nothing grafted on or taken away
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
         return cls._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
 
-    def where(self, chosen: np.ndarray) -> "Rows":
+    def where(self, chosen: Flags) -> "Rows":
         return Rows._make(array[chosen] for array in self)
 
     @property
@@ -47,65 +57,79 @@ class Rows(NamedTuple):
         return Evidence(self.features, self.variances, self.seen)
 
 
-def feature_rows(transform: FeatureTransform, examples: Examples) -> Rows:
-    """Of five sittings, four are read as recordings and one as single photos."""
-    parts = []
-    for number, (points, visible) in enumerate(zip(examples.points, examples.visible, strict=True)):
-        views: list[RegionView] = transform.view(points, visible)
-        neutral = transform.unknown_neutral()
-        if number % 5:
-            neutral.add(views)
-        person = np.full(len(points), examples.person[number])
-        parts.append(Rows(person, *transform.evidence(views, neutral), examples.low[number], examples.high[number]))
+@torch.no_grad()
+def feature_rows(
+    regions: Sequence[RegionData], networks: Sequence[TrainableRegion], examples: Examples, chosen: Flags, seed: int
+) -> Rows:
+    """What `networks`, those of shape and then those of skin, read in batches of the `chosen` frames."""
+    random, parts = np.random.default_rng(seed), []
+    batches = Batches(regions, examples, chosen, random)
+    for _ in range(_BATCHES):
+        batch, read = batches.draw(), []
+        for network, data in zip(networks, batch.regions * 2, strict=True):
+            features, log_variances = network(data, batch.pool_weights, batch.given)
+            variances = log_variances.clamp(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT).exp() + data.variances
+            read.append(torch.stack([features.clamp(0, HIGHEST_FEATURE), variances, 1 - data.hidden_shares]))
+        features, variances, seen = torch.cat(read, -1).flatten(1, 2).double().numpy()
+        seen[random.random(len(seen)) < _WITHOUT_APPEARANCE, len(FEATURES) :] = 0
+        features[seen < SEEN_THRESHOLD] = np.nan
+        low, high = bounds_of(batch.levels.flatten(0, 1).numpy(), MODEL_UNITS).astype(float).swapaxes(0, 1)
+        labels = np.where(high - low < _WIDEST_LABEL, np.where(low > 0, (low + high) / 2, 0), np.nan).clip(0, 5)
+        parts.append(
+            Rows(features, variances, seen, labels, examples.subject[batch.places.ravel()], batch.is_real.ravel())
+        )
     rows = Rows.joined(parts)
-    return rows.where(rows.seen.max(1) > 0)
+    return rows.where(rows.seen.max(1) >= SEEN_THRESHOLD)
 
 
-def labels_of(rows: Rows, units: Sequence[int]) -> Floats:
-    """NaN where uncoded."""
-    columns = [UNITS.index(unit) for unit in units]
-    low, high = rows.low[:, columns].astype(float), rows.high[:, columns].astype(float)
-    return np.where(high - low < _WIDEST_LABEL, np.where(low > 0, (low + high) / 2, 0), np.nan)
-
-
-def _split(rows: Rows, seed: int) -> tuple[Rows, Rows]:
-    """Rows for COR and the tree, and other people's rows for their fusion."""
-    random = np.random.default_rng(seed)
-    people = random.permutation(np.unique(rows.person))
-    for_fusion = np.isin(rows.person, people[: round(_FUSION_PEOPLE * len(people))])
-    return tuple(
-        rows.where(random.permutation(np.flatnonzero(part))[:_MOST_ROWS]) for part in (~for_fusion, for_fusion)
+def fit_heads(transform: RegionTransform, fitting: Rows, for_fusion: Rows, seed: int) -> Model:
+    """The two sets of rows are of different people."""
+    names, homes = (
+        tuple(unit.name for unit in MODEL_UNITS),
+        Homes(*map(np.array, zip(*map(_home, MODEL_UNITS), strict=True))),
     )
-
-
-def fit_heads(transform: FeatureTransform, rows: Rows, units: Sequence[int], seed: int) -> Model:
-    fitting, for_fusion = _split(rows, seed)
-    names, homes = tuple(map(unit_name, units)), np.array([home_feature(unit) for unit in units], np.int64)
-    levels = labels_of(fitting, units).round()
-    model = heads.fit_heads(names, Features.all_of(transform), fitting.evidence, levels, homes, _OPTIONS, seed)
+    features = Features.all_of(transform)
+    model = heads.fit_heads(names, features, fitting.evidence, fitting.labels.round(), homes, _OPTIONS, seed)
     if loose := unconnected_labels(model.tree):
-        raise RuntimeError(f"the tree ties AUs {[units[column] for column in loose]} to no feature")
-    return heads.fit_fusion(model, for_fusion.evidence, labels_of(for_fusion, units))
+        raise RuntimeError(f"the tree ties {[model.fitted_units[column] for column in loose]} to no feature")
+    return _widened_for_real_faces(heads.fit_fusion(model, for_fusion.evidence, for_fusion.labels), for_fusion)
 
 
-@dataclass(frozen=True, eq=False)
+def _home(unit: Unit) -> tuple[list[int], float]:
+    """Among the features of shape, which are there whenever the landmarks are."""
+    places = [place for place, feature in enumerate(FEATURES) if unit in (feature, feature.whole)]
+    return [places[0], places[-1]], BETTER_SIDE_WEIGHT if FEATURES[places[0]].side else _BOTH_REGIONS
+
+
+def _widened_for_real_faces(model: Model, rows: Rows) -> Model:
+    """Real faces set the intervals of the units that they show. The others grow as those did on average."""
+    real, scales = rows.where(rows.is_real), model.fusion.sd_scales
+    theirs = heads.fit_fusion(model, real.evidence, real.labels).fusion.sd_scales
+    shown = (heads.fitted_labels(model.units, real.labels) >= 1).sum(0) >= _FEWEST_REAL
+    growth = np.median((theirs / scales)[:, shown], axis=1, keepdims=True)
+    return replace(model, fusion=model.fusion._replace(sd_scales=np.where(shown, theirs, scales * growth)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class RidgeModel(Model):
-    """A plain regressor on the same features, to compare with. It gives intensities only."""
+    """A plain regressor on the same features, with means in the place of missing ones. It gives only intensities."""
 
-    ridge: Ridge = field(default_factory=Ridge)
+    ridges: list[Ridge] = field(default_factory=list)
 
     def infer(self, evidence: Evidence, method: Method) -> Floats:
         values = np.zeros((len(evidence.features), 4, len(self.units)))
-        filled = np.where(np.isnan(evidence.features), self.cor.feature_mean, evidence.features)
-        values[:, 0] = self.ridge.predict(filled).clip(0, 5)
+        values[:, 0] = np.transpose([ridge.predict(self._filled(evidence.features)) for ridge in self.ridges]).clip(
+            0, 5
+        )
         return values
 
+    def _filled(self, features: Floats) -> Floats:
+        return np.where(np.isnan(features), self.cor.feature_mean, features)
 
-def fit_rivals(model: Model, rows: Rows, seed: int) -> dict[str, Model]:
-    """Independent ordinal regressions (SOR) and ridge regression, fitted on the rows that COR was."""
-    fitting, _ = _split(rows, seed)
-    labels, plain = labels_of(fitting, UNITS), RidgeModel(**vars(model))
-    complete = np.isfinite(np.c_[fitting.features, labels]).all(1)
-    plain.ridge.fit(fitting.features[complete], labels[complete])
-    independent = heads.fit_calibrated_cor(fitting.evidence, labels.round(), "sor", _OPTIONS.penalty, seed)
-    return {"sor": replace(model, cor=independent), "ridge": plain}
+    @classmethod
+    def beside(cls, model: Model, rows: Rows) -> "RidgeModel":
+        """Fitted on the rows that COR was, those with missing features included."""
+        plain = cls(*(getattr(model, each.name) for each in fields(model)))
+        for labels in rows.labels.T:
+            plain.ridges.append(Ridge().fit(plain._filled(rows.features[labels >= 0]), labels[labels >= 0]))
+        return plain

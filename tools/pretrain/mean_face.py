@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from liveau.alignment import align
-from liveau.records import POINT_COUNT, Flags, Floats, Floats32
-from liveau.vision.anchors import ANCHORS
+from liveau.records import POINT_COUNT, Floats, Floats32
+from liveau.vision.appearance import ANCHORS
 from liveau.vision.geometry import MeanFace
 from tools.faces.portraits import PortraitReader, list_people
 
@@ -49,11 +49,3 @@ def anchor_weights(points: Floats) -> Floats32:
     squared = ((points[ANCHORS, None, :2] - points[:, :2]) ** 2).sum(2)
     weights = 1 / (squared + 0.05) ** 2
     return np.asarray(weights / weights.sum(0), np.float32)
-
-
-def aligned_like(face: Floats32, kept: Flags, points: Floats) -> Floats32:
-    """The mean `points`, placed where they best meet the face's `kept` ones."""
-    rotation, source, target = np.empty((3, 3)), points[kept], face[kept].astype(float)
-    align(points.astype(np.float32), np.flatnonzero(kept), kept[kept], target, rotation, np.empty_like(target))
-    scale = np.linalg.norm(target - target.mean(0)) / np.linalg.norm(source - source.mean(0))
-    return np.asarray(scale * (points - source.mean(0)) @ rotation.T + target.mean(0), np.float32)

@@ -1,58 +1,46 @@
-"""The steps from portraits to the shipped model. Each keeps its result in the work folder, so a rerun resumes."""
+"""The steps from the data to the shipped model and its card. Each keeps its result, so a rerun resumes."""
 
 import argparse
 import pickle
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from liveau.engine.features import FeatureTransform, Region
-from liveau.engine.model import Model
+from liveau.engine.features import Region, RegionTransform, Skin
 from liveau.engine.model_file import PRETRAINED, load_model, save_model
-from liveau.files import written_whole
-from liveau.records import Floats
-from liveau.vision.appearance import PRETRAINED_APPEARANCE
+from liveau.engine.region import SkinSummary
+from liveau.engine.shape import ShapeModel
+from liveau.files import PRETRAINED_APPEARANCE, sha256_of, written_whole
+from liveau.records import NO_FACE, Flags, Floats, Track
+from liveau.vision.appearance import save_appearance
 from liveau.vision.geometry import MeanFace
-from tools.faces.actor import UNITS
-from tools.faces.portraits import PortraitReader, list_people
-from tools.faces.relief import Relief
-from tools.faces.repertoire import PAPER_UNITS
-from tools.faces.rigs import PUBLISHED_RIGS
-from tools.pretrain import figures
-from tools.pretrain.appearance_training import train_appearance
-from tools.pretrain.card import write_card
-from tools.pretrain.corpus import corpus_files, render_corpus
-from tools.pretrain.examples import Examples, load_examples
-from tools.pretrain.heads import Rows, feature_rows, fit_heads, fit_rivals
+from tools.pretrain import appearance_training, figures, readings
+from tools.pretrain.corpus import SiteBasis, fit_site_basis, load_corpus, render_corpus
+from tools.pretrain.examples import Examples, as_examples, visibility
+from tools.pretrain.heads import RidgeModel, Rows, feature_rows, fit_heads
 from tools.pretrain.mean_face import mean_face
-from tools.pretrain.readings import Readings, read_trials, read_whole, track_file, track_trials
-from tools.pretrain.region_training import train_region
-from tools.pretrain.regions import PLANS
-from tools.pretrain.sittings import ORIGINS, REAL_PHOTOS, smile_labels
-from tools.pretrain.trials import FOLDS, render_trials, rig_of
+from tools.pretrain.region_training import TrainableRegion, region_data, train_region
+from tools.pretrain.regions import PLANS, bounds_of, fit_likeness, fit_shape
+from tools.pretrain.sittings import FRAMES_PER_SITTING
+from tools.pretrain.subjects import list_subjects
+from tools.pretrain.trials import render_trials
 from tools.pretrain.workers import run_jobs
 
 Kept = TypeVar("Kept")
 CARD = PRETRAINED.with_name("README.md")
-REGION_STEPS, APPEARANCE_STEPS = 12_000, 6000
-_FOLDS_WITHOUT_RIG = (0, 1)
-_HEADS_STRIDE = 5  # without a rig, every fifth person is kept from the features, for COR and the tree
-
-
-@dataclass(frozen=True)
-class Split:
-    """What a model may not learn from: one fold of people, and with them perhaps all but one rig."""
-
-    fold: int | None = None
-    rig: str | None = None
-
-    def __str__(self) -> str:
-        return "all" if self.fold is None else f"fold{self.fold}{self.rig or ''}"
+# Networks trained without a quarter of the people give its features: the first for COR and the tree, then for fusion.
+_QUARTERS, _FOLDS = 4, (1, 2)
+_SHAPE_STEPS, _SKIN_STEPS = 8000, 12_000
+_VISION_PARTS = {
+    "cover": (appearance_training.train_cover, 12_000),
+    "descriptor": (appearance_training.train_descriptor, 8000),
+    "gaze": (appearance_training.train_gaze, 10_000),
+}
+_SHAPE_FACES = 30_000
 
 
 @dataclass(frozen=True)
@@ -61,21 +49,80 @@ class Recipe:
     work: Path
     seed: int
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers map the corpus for themselves."""
+        return {"data": self.data, "work": self.work, "seed": self.seed}
+
     def run(self) -> None:
-        people = list_people(self.data)
-        render_corpus(self.data, self.work / "corpus", self.seed)
-        run_jobs("Rendering trials", self.trials, [(number,) for number in range(len(people))])
-        self.mean_face()
-        folds = [Split(fold) for fold in range(FOLDS)]
-        without_rig = [Split(fold, rig) for fold in _FOLDS_WITHOUT_RIG for rig in PUBLISHED_RIGS]
-        splits = [Split(), *folds, *without_rig]
-        run_jobs("Training features", self._regions, [(split,) for split in splits])
-        run_jobs("Training visibility", self.appearance, [(split,) for split in (Split(), *folds)])
-        run_jobs("Reading held-out people", self._rows, [(split,) for split in folds])
-        by_fold = run_jobs("Cross-validating", self.readings, [(fold,) for fold in range(FOLDS)])
-        sitters = [figures.Sitter(person, by_fold[number % FOLDS][number]) for number, person in enumerate(people)]
-        (shipped,) = run_jobs("Fitting the shipped model", self._ship, [(figures.passing_extras(sitters),)])
-        write_card(CARD, sitters, self._speech(), shipped)
+        self.train()
+        self.evaluate()
+
+    def train(self) -> None:
+        """Write the pretrained model and the vision stage's network."""
+        render_corpus(self.data, self.work / "corpus", self._basis, self.seed)
+        shapes = self._shapes
+        jobs = [
+            (fold, skin, region) for fold in (None, *_FOLDS) for skin in (True, False) for region in range(len(PLANS))
+        ]
+        run_jobs("Training features", self._network, jobs)
+        parts = run_jobs("Training visibility, descriptor and gaze", self._vision_part, [(n,) for n in _VISION_PARTS])
+        fitting, for_fusion = run_jobs("Reading held-out people", self._rows, [(fold,) for fold in _FOLDS])
+
+        points, face = self.mean_face
+        of_shape, of_skin = (
+            [self._network(None, skin, region) for region in range(len(PLANS))] for skin in (False, True)
+        )
+        trained = [network.skin.export() for network in of_skin]
+        save_appearance(PRETRAINED_APPEARANCE, appearance_training.assemble(trained, *parts, self._basis, points), face)
+        regions, skins = [], []
+        for plan, shape, shape_network, skin_network, skin in zip(
+            PLANS, shapes, of_shape, of_skin, trained, strict=True
+        ):
+            inputs = region_data(plan, shape, self._examples, with_sites=False).inputs.numpy()
+            by_sitting = (
+                each.reshape(-1, FRAMES_PER_SITTING, *each.shape[1:]) for each in (inputs, self._examples.clear)
+            )
+            regions.append(Region(shape, shape_network.export(fit_likeness(*by_sitting))))
+            skins.append(Skin(SkinSummary(*plan.appearance_places(), skin.summariser), skin_network.export()))
+        transform = RegionTransform(regions, skins, sha256_of(PRETRAINED_APPEARANCE))
+        model = self._kept("heads", lambda: fit_heads(transform, fitting, for_fusion, self.seed))
+        people = len(np.unique(self._examples.subject))
+        about = {
+            "recipe": "tools.pretrain",
+            "seed": self.seed,
+            "labels": "rig-defined and model-labelled",
+            "people": people,
+        }
+        save_model(replace(model, transform=transform, about=about), PRETRAINED)
+
+    def evaluate(self) -> None:
+        """Read the test people with the pretrained model, and write the figures into its card."""
+        subjects, speech = list_subjects(self.data), sorted((self.data / "clips").glob("grid_*"))
+        coded, rows, _ = pictures = self.read_pictures()
+        resting = rows[[s.suits_puppet and not s.codes.levels.any() for s in coded] & (rows["track"] != NO_FACE)]
+        puppets = [number for number, subject in enumerate(subjects) if subject.is_test and subject.suits_puppet]
+        jobs = [(number, place, resting[[place % len(resting)]]) for place, number in enumerate(puppets)]
+        trials = figures.Trials(*zip(*run_jobs("Reading trials", self._read_trials, jobs), strict=True))
+        reader = self._reader
+        spoken = np.concatenate([reader.whole(readings.track_clip(clip)) for clip in speech])
+        figures.write_card(CARD, pictures, trials, spoken, reader.photos(readings.track_half_blinks(speech)))
+
+    def read_pictures(self, task: Path | None = None) -> figures.Pictures:
+        """The test split of the coded pictures. With a `task`, Google's Face Landmarker places the points."""
+        coded = [subject for subject in list_subjects(self.data) if subject.is_test and not subject.is_portrait]
+        rows = readings.track_photos([subject.photo for subject in coded], [subject.box for subject in coded], task)
+        return figures.Pictures(coded, rows, self._reader.photos(rows))
+
+    def trials(self, number: int, place: int) -> Path:
+        folder = self.work / "trials" / list_subjects(self.data)[number].name
+        if not (folder / "truth.npz").exists():
+            render_trials(self.data, number, place, self.seed, folder)
+        return folder
+
+    def _read_trials(self, number: int, place: int, resting_face: Track) -> tuple[readings.Readings, dict[str, Floats]]:
+        folder = self.trials(number, place)
+        with np.load(folder / "truth.npz") as truth:
+            return self._reader.trials(folder, resting_face), dict(truth)
 
     def _kept(self, name: str, make: Callable[[], Kept]) -> Kept:
         path = self.work / f"{name}.pickle"
@@ -85,107 +132,73 @@ class Recipe:
                 unfinished.write_bytes(pickle.dumps(made))
         return pickle.loads(path.read_bytes())
 
-    def trials(self, number: int) -> Path:
-        person = list_people(self.data)[number]
-        folder = self.work / "trials" / person.name
-        if not (folder / "labels.npy").exists():
-            render_trials(self.data, person, number, self.seed, folder)
-        return folder
-
+    @cached_property
     def mean_face(self) -> tuple[Floats, MeanFace]:
         return self._kept("mean_face", lambda: mean_face(self.data))
 
-    def _files(self, chosen: Callable[[int], bool], *, poor_too: bool) -> list[tuple[int, Path]]:
-        people, files = (
-            enumerate(list_people(self.data)),
-            partial(corpus_files, self.work / "corpus", poor_too=poor_too),
-        )
-        return [(number, file) for number, person in people if chosen(number) for file in files(person)]
+    @cached_property
+    def _basis(self) -> SiteBasis:
+        return self._kept("site_basis", lambda: fit_site_basis(self.data, self.seed))
 
-    def _examples(self, chosen: Callable[[int], bool], rig: str | None) -> Examples:
-        examples = load_examples(self._files(chosen, poor_too=False), *self.mean_face(), self.seed)
-        return examples.where(np.isin(examples.origin, [ORIGINS.index((rig,)), REAL_PHOTOS])) if rig else examples
+    @cached_property
+    def _examples(self) -> Examples:
+        corpus = load_corpus(self.work / "corpus")
+        return as_examples(corpus, self._kept("visibility", lambda: visibility(corpus, *self.mean_face, self.seed)))
 
-    def _regions(self, split: Split) -> list[Region]:
-        def train() -> list[Region]:
-            examples = self._examples(
-                lambda n: n % FOLDS != split.fold and bool(n % _HEADS_STRIDE or not split.rig), split.rig
+    @cached_property
+    def _shapes(self) -> list[ShapeModel]:
+        def fit() -> list[ShapeModel]:
+            places = np.random.default_rng(self.seed).permutation(np.flatnonzero(self._examples.clear))[:_SHAPE_FACES]
+            points, levels = (
+                self._examples.frames[name][np.divmod(places, FRAMES_PER_SITTING)] for name in ("points", "levels")
             )
-            steps = REGION_STEPS // 3 if split.rig else REGION_STEPS  # one rig has a third of the sittings
-            return [train_region(plan, examples, self.mean_face()[0], steps, self.seed) for plan in PLANS]
+            return [
+                fit_shape(plan, self.mean_face[0], points, bounds_of(levels, plan.features)[:, 0]) for plan in PLANS
+            ]
 
-        return self._kept(f"regions_{split}", train)
+        return self._kept("shapes", fit)
 
-    def appearance(self, split: Split) -> Path:
-        path = self.work / f"appearance_{split}.onnx"
-        if not path.exists():
-            files = self._files(lambda number: number % FOLDS != split.fold, poor_too=True)
-            with written_whole(path) as unfinished:
-                train_appearance(files, *self.mean_face(), APPEARANCE_STEPS, self.seed, unfinished)
-        return path
+    @cached_property
+    def _reader(self) -> readings.Reader:
+        model = load_model()
+        return readings.Reader(model, RidgeModel.beside(model, self._rows(_FOLDS[0])), self.mean_face[0])
 
-    def _rows(self, split: Split) -> Rows:
-        """The features of the people whom this split's networks were kept from, to fit COR and the tree on."""
+    def _in_fold(self, fold: int | None) -> Flags:
+        return np.asarray(self._examples.subject % _QUARTERS == fold)
 
-        def chosen(number: int) -> bool:
-            in_fold = number % FOLDS == split.fold
-            return not in_fold and not number % _HEADS_STRIDE if split.rig else in_fold
+    def _network(self, fold: int | None, skin: bool, region: int) -> TrainableRegion:
+        """Of a region's shape or its skin, trained on everyone but the people of `fold`."""
 
-        transform = FeatureTransform(self._regions(split))
-        return self._kept(f"rows_{split}", lambda: feature_rows(transform, self._examples(chosen, split.rig)))
+        def train() -> TrainableRegion:
+            plan, examples, steps = PLANS[region], self._examples, _SKIN_STEPS if skin else _SHAPE_STEPS
+            data = region_data(plan, self._shapes[region], examples, with_sites=skin)
+            return train_region(plan, data, examples, ~self._in_fold(fold), self._basis.spreads, steps, self.seed)
 
-    def _heads_rows(self, split: Split) -> Rows:
-        if split.rig:
-            return self._rows(split)
-        return Rows.joined([self._rows(Split(fold)) for fold in range(FOLDS) if fold != split.fold])
+        return self._kept(f"{'skin' if skin else 'shape'}{region}_without_{fold}", train)
 
-    def model(self, split: Split, units: tuple[int, ...] = UNITS) -> Model:
-        return fit_heads(FeatureTransform(self._regions(split)), self._heads_rows(split), units, self.seed)
+    def _vision_part(self, name: str) -> Any:
+        train, steps = _VISION_PARTS[name]
+        return self._kept(
+            name, lambda: train(self._examples, ~self._in_fold(None), self._basis.spreads, steps, self.seed)
+        )
 
-    def readings(self, fold: int) -> dict[int, Readings]:
-        return self._kept(f"readings_fold{fold}", partial(self._read_fold, Split(fold)))
+    def _rows(self, fold: int) -> Rows:
+        def read() -> Rows:
+            regions = [
+                region_data(*pair, self._examples, with_sites=True) for pair in zip(PLANS, self._shapes, strict=True)
+            ]
+            networks = [self._network(fold, skin, region) for skin in (False, True) for region in range(len(PLANS))]
+            return feature_rows(regions, networks, self._examples, self._in_fold(fold), self.seed)
 
-    def _read_fold(self, split: Split) -> dict[int, Readings]:
-        model, people, reader = self.model(split), list_people(self.data), PortraitReader()
-        rivals = fit_rivals(model, self._heads_rows(split), self.seed)
-        one_rig = {
-            rig: self.model(Split(split.fold, rig)) for rig in PUBLISHED_RIGS if split.fold in _FOLDS_WITHOUT_RIG
-        }
-        by_number = {}
-        for number, person in list(enumerate(people))[split.fold :: FOLDS]:
-            folder = self.trials(number)
-            trials = self._kept(f"tracks/{person.name}", partial(track_trials, person, folder, self.appearance(split)))
-            readings = by_number[number] = read_trials(trials, model, rivals, self.mean_face()[0])
-            readings["truth"] = np.load(folder / "labels.npy")[:, None]
-            for rig in one_rig.keys() - {rig_of(number)}:
-                readings["unseen_rig"] = read_whole(trials["events"], one_rig[rig])
-            if person.smiling:
-                photos = (Relief(reader.read(path)) for path in (person.neutral, person.smiling))
-                readings["smile_label"] = smile_labels(*photos)[0]
-        return by_number
-
-    def _ship(self, extras: list[int]) -> tuple[int, ...]:
-        units = tuple(sorted([*PAPER_UNITS, *extras]))
-        about = {
-            "recipe": "tools.pretrain",
-            "seed": self.seed,
-            "labels": "rig-defined",
-            "people": len(list_people(self.data)),
-        }
-        save_model(replace(self.model(Split(), units), about=about), PRETRAINED)
-        shutil.copyfile(self.appearance(Split()), PRETRAINED_APPEARANCE)
-        return units
-
-    def _speech(self) -> list[figures.Figure]:
-        model, clips = load_model(), sorted((self.data / "clips").glob("grid_*"))
-        values = np.concatenate([read_whole(track_file(clip, PRETRAINED_APPEARANCE), model) for clip in clips])
-        return figures.speech_figures(dict(zip(model.units, values[:, figures.INTENSITY].T, strict=True)))
+        return self._kept(f"rows_{fold}", read)
 
 
 def recipe_from_arguments(description: str) -> Recipe:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder that holds portraits/, rig/, clips/ and peer/")
-    parser.add_argument("--work", type=Path, default=Path("build/pretrain"), help="keeps finished steps (about 5 GB)")
+    parser.add_argument(
+        "data", type=Path, help="the folder that holds portraits/, faces/, hands/, rig/, clips/ and peer/"
+    )
+    parser.add_argument("--work", type=Path, default=Path("build/pretrain"), help="keeps finished steps (about 10 GB)")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     return Recipe(arguments.data, arguments.work / f"seed{arguments.seed}", arguments.seed)

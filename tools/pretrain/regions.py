@@ -1,12 +1,17 @@
 """The two facial regions, the landmarks that each AU's evidence lies in, and their Gaussian shape models."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
 
 from liveau.engine.shape import MISALIGNMENT_COUNT, ShapeModel, describe
-from liveau.records import POINT_COUNT, Flags, Floats, Floats32
+from liveau.records import POINT_COUNT, Flags, Floats, Floats32, Integers
+from liveau.units import SIDES, Unit
+from liveau.vision.appearance import ANCHORS, PER_ANCHOR, PER_CELL
+from tools.faces.actor import UNITS, whole_face
+from tools.faces.repertoire import SIDED_UNITS
 from tools.pretrain.mean_face import aligned_to
 
 _LIKENESS_COUNT = 24
@@ -31,10 +36,31 @@ _CORNERS_FIRST = _LIPS + 3 * _LIP_CORNERS
 
 
 class RegionPlan(NamedTuple):
-    """`evidence` maps each AU that the region speaks of to the landmarks that show it; repeats count again."""
+    """A region's landmarks, those among them that show each of its AUs (repeats count again), and its sites."""
 
     indices: list[int]
     evidence: dict[int, list[int]]
+    anchors: list[int]  # landmarks
+    cells: range
+
+    @property
+    def features(self) -> list[Unit]:
+        return [Unit(unit, side) for unit in self.evidence for side in (SIDES if unit in SIDED_UNITS else [None])]
+
+    @property
+    def sites(self) -> Integers:
+        return np.array([*map(ANCHORS.tolist().index, self.anchors), *(len(ANCHORS) + cell for cell in self.cells)])
+
+    def appearance_places(self) -> tuple[Integers, Integers]:
+        """The places of its sites' values in a face's appearance, and the gate of each."""
+        widths = np.repeat([PER_ANCHOR.appearance, PER_CELL.appearance], [len(ANCHORS), len(_CELL_GATES)])
+        by_site = np.split(np.arange(widths.sum()), widths.cumsum()[:-1])
+        return np.concatenate([by_site[site] for site in self.sites]), self.gates.repeat(widths[self.sites])
+
+    @property
+    def gates(self) -> Integers:
+        """For each site, the landmark that must be visible for it to be read."""
+        return np.concatenate([ANCHORS, _CELL_GATES])[self.sites]
 
 
 PLANS = (
@@ -44,23 +70,32 @@ PLANS = (
             1: _INNER_BROWS, 2: _OUTER_BROWS, 4: 2 * _INNER_BROWS + _OUTER_BROWS, 5: _LIDS, 6: _LIDS + 2 * _UNDER_EYES,
             7: _LIDS, 43: _LIDS, 9: 3 * _INNER_BROWS + _LIDS,
         },
+        [151, 9, 168, 195, 70, 300, 105, 334, 107, 336, 69, 299, 68, 298, 162, 389, 193, 417, 33, 263, 159, 386, 133,
+         362, 145, 374, 230, 450, 111, 340],
+        range(16, 48),
     ),
     RegionPlan(
         _LIPS + _NOSE_WINGS + _CHIN + _CHEEKS + [0, 13, 14, 17, 164, 2, 4, 195, 18, 200, 152],
         {
             9: _NOSE_WINGS + _UPPER_LIP, 10: _UPPER_LIP, 12: _CORNERS_FIRST, 14: _CORNERS_FIRST, 15: _CORNERS_FIRST,
-            16: _LOWER_LIP, 17: _LOWER_LIP + _CHIN, 18: _LIPS, 20: _CORNERS_FIRST, 23: _LIPS, 24: _LIPS, 25: _LIPS,
-            26: _LIPS + _CHIN, 28: _LIPS, 6: _CORNERS_FIRST,
+            17: _LOWER_LIP + _CHIN, 18: _LIPS, 20: _CORNERS_FIRST, 23: _LIPS, 24: _LIPS, 25: _LIPS, 26: _LIPS + _CHIN,
+            28: _LIPS,
         },
+        [4, 2, 164, 0, 13, 17, 200, 175, 198, 420, 98, 327, 203, 423, 50, 280, 234, 454, 213, 433, 61, 291, 39, 269,
+         181, 405, 216, 436, 210, 430, 32, 262, 172, 397],
+        range(16),
     ),
 )  # fmt: skip
-FEATURE_UNITS = [unit for plan in PLANS for unit in plan.evidence]
+_CELL_GATES = [39, 39, 269, 269] * 2 + [181, 181, 405, 405] * 2 + [159] * 16 + [386] * 16
+# The features that shape gives. Those of appearance follow, in the same order.
+FEATURES = [feature for plan in PLANS for feature in plan.features]
 
 
-def home_feature(unit: int) -> int:
-    """AU6 and AU9 show in both regions. AU6 belongs to the eyes, AU9 to the nose."""
-    features = [feature for feature, shown in enumerate(FEATURE_UNITS) if shown == unit]
-    return features[-1] if unit == 9 else features[0]
+def bounds_of(levels: Floats32, units: Sequence[Unit]) -> Floats32:
+    """(..., 2, units) from the corpus's (..., 2, 2, UNITS). A person's right is on the picture's left."""
+    columns = np.concatenate([levels[..., 0, :], levels[..., 1, :], whole_face(levels)], axis=-1)
+    rows = {"right": 0, "left": 1, None: 2}
+    return columns[..., [rows[side] * len(UNITS) + UNITS.index(number) for number, side in units]]
 
 
 def fit_shape(plan: RegionPlan, mean_points: Floats, faces: Floats32, labels: Floats) -> ShapeModel:
@@ -81,10 +116,13 @@ def fit_shape(plan: RegionPlan, mean_points: Floats, faces: Floats32, labels: Fl
     loadings = (np.c_[modes, misalignments] / noise).astype(np.float32).astype(float)
     prior_precision, gram = np.ones(MODE_COUNT + MISALIGNMENT_COUNT), loadings.T @ loadings
 
-    evidence = np.zeros((len(plan.evidence), 2, len(indices)))
-    for sides, landmarks in zip(evidence, plan.evidence.values(), strict=True):
+    evidence = np.zeros((len(plan.features), 2, len(indices)))
+    for halves, (number, side) in zip(evidence, plan.features, strict=True):
+        landmarks = plan.evidence[number]
         for position, landmark in enumerate(landmarks):
-            sides[position % 2, plan.indices.index(landmark)] += 2 / len(landmarks)
+            halves[position % 2, plan.indices.index(landmark)] += 2 / len(landmarks)
+        if side:
+            halves[:] = halves[int(side == "left")].copy()
     shape = ShapeModel(
         indices,
         template / noise,

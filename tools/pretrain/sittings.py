@@ -1,94 +1,181 @@
 """Training pictures, in sittings: one person, one way of moving and one camera, at unrelated moments."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from enum import IntEnum
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from liveau.records import Floats
+from liveau.records import Floats, Floats32
 from tools.faces import occluders
-from tools.faces.actor import GAP_AT_LEVEL_5, UNITS, Actor, Expression, gesture_shapes
-from tools.faces.camera import Sensor, Shot
+from tools.faces.actor import UNITS, Actor, Expression, gesture_shapes, looking_at_camera
+from tools.faces.camera import Sensor, SensorKind, Shot, with_backdrop
+from tools.faces.coded import Codes
+from tools.faces.creases import Creases
+from tools.faces.hands import cut_out_hands
 from tools.faces.head import Head
-from tools.faces.portraits import Person, PortraitReader
-from tools.faces.puppet import Picture, Puppet
-from tools.faces.relief import Relief
-from tools.faces.repertoire import Repertoire, add_speech, glance, pose_event
+from tools.faces.portraits import Portrait, PortraitReader
+from tools.faces.puppet import CHEEKS_AND_FOREHEAD, TEXTURE_ZOOM, Picture, Puppet
+from tools.faces.relief import Part, Relief, joined
+from tools.faces.repertoire import SIDED_UNITS, Repertoire, add_speech, glance, make_lopsided, pose_event
 from tools.faces.rigs import PUBLISHED_RIGS, Rigs
+from tools.pretrain.subjects import Subject
 
-FRAMES_PER_SITTING = 16
-# Where a sitting's movements come from. Its index here is stored with it.
-ORIGINS = (("ict",), ("rocketbox",), PUBLISHED_RIGS, ())
-REAL_PHOTOS = ORIGINS.index(())
-_ORIGIN_SHARES = (0.27, 0.22, 0.39, 0.12)
-_CANVAS = 224
-_CHEEKS_AND_FOREHEAD = [50, 280, 151]
-_CORNER_TRAVEL_AT_LEVEL_5 = 1.0  # cm that the landmarks move, up and outwards
+FRAMES_PER_SITTING = 12
+UPPER_UNITS = 1, 2, 4, 5, 6, 7, 43
+_CANVAS, _CLOSE_UP = 224, 1.3
+_SENSOR_SHARES: dict[SensorKind, float] = {"studio": 0.27, "webcam": 0.6, "dim": 0.08, "poor": 0.05}
+_SMOOTH_SHARE = 0.25  # of faces, which crease little or not at all
+_NO_GAZE = np.full((2, 2), np.nan)
+
+
+class Kind(IntEnum):
+    """What a sitting shows."""
+
+    MOVING = 0  # a puppet
+    STILL = 1  # a puppet whose head stays put, at rest in the first frame: its changes can be grafted on real faces
+    PROFILE = 2  # a puppet turned far to one side
+    PHOTO = 3  # a picture as it is
+    TURNED_PHOTO = 4  # a picture bent and turned a little
+    SMILES = 5  # a portrait, its smiling photo, and parts of one joined to the other
 
 
 class Moment(NamedTuple):
-    """Each AU's intensity lies between `low` and `high`. They differ where a label is only partly known."""
+    """A picture and what is known of it. Bounds are equal where a value is known exactly."""
 
     picture: Picture
-    low: Floats
-    high: Floats
+    levels: Floats  # (2, 2, UNITS): the lower and upper bounds, on the picture's left and right
+    gaze: Floats  # (2, 2): the lower and upper bounds of pitch and yaw
+    yaw: float = np.nan  # of the head
+    cover: Floats32 | None = None  # how hidden each pixel is
 
 
-class Series(NamedTuple):
-    """A batch of sittings per person. `worn_share` of them keep one half of the face covered throughout."""
-
-    name: str
-    sittings: int
-    enlargement: float
-    worn_share: float
-    poor: bool = False  # too poor a picture to learn expressions from, but it must not pass for a covered face
+class Sitting(NamedTuple):
+    moments: list[Moment]
+    is_relative: bool  # the face was reshaped, so it is no longer the subject's
 
 
-SERIES = Series("webcam", 112, 1.0, 0.0), Series("close", 36, 1.35, 0.6), Series("distant", 8, 1.0, 0.0, poor=True)
-
-
-@dataclass
 class Likeness:
-    """One person, as photographed or mirrored."""
+    """One person, as photographed or mirrored. Each part is made when it is first needed."""
 
-    puppet: Puppet
-    neutral: Relief
-    smiling: Relief | None
+    def __init__(self, subject: Subject, head: Head, reader: PortraitReader, *, mirrored: bool) -> None:
+        self.subject, self.mirrored, self._head, self._reader = subject, mirrored, head, reader
+        self.portrait = reader.read(subject.photo, subject.box, mirrored=mirrored)
+
+    @cached_property
+    def puppet(self) -> Puppet:
+        return Puppet(self._head, self.portrait)
+
+    @cached_property
+    def relief(self) -> Relief:
+        return Relief(self.portrait)
+
+    @cached_property
+    def smiles(self) -> list[tuple[Relief, Floats]]:
+        """The smiling photo, then its parts joined to the portrait, each with its bounds."""
+        path, codes = self.subject.smile
+        smiling, bounds = self._reader.read(path, mirrored=self.mirrored), _on_both_sides(codes)
+        parts: tuple[Part, ...] = "left", "right", "lower", "upper"
+        mixed = [(Relief(joined(self.portrait, smiling, part)), _of_part(bounds, part)) for part in parts]
+        return [(Relief(smiling), bounds), *mixed]
+
+    @property
+    def skin(self) -> Floats:
+        return skin_colour(self.portrait)
+
+
+def skin_colour(portrait: Portrait) -> Floats:
+    photo, points = portrait
+    columns, rows = points[CHEEKS_AND_FOREHEAD, :2].astype(int).clip(0, np.subtract(photo.shape[1::-1], 1)).T
+    return np.asarray(np.median(photo[rows, columns], 0))
 
 
 class Studio:
     def __init__(self, data: Path) -> None:
         self.head = Head(data)
-        self.rigs = Rigs(self.head)
-        self.gestures = gesture_shapes(self.head)
-        self._repertoire = Repertoire(data)
-        self._reader = PortraitReader()
+        self.rigs, self.gestures = Rigs(self.head), gesture_shapes(self.head)
+        self.reader, self.repertoire = PortraitReader(), Repertoire(data)
+        self._hands = cut_out_hands(data, for_test=False)
 
-    def likeness(self, person: Person, *, mirrored: bool) -> Likeness:
-        portrait = self._reader.read(person.neutral, mirrored=mirrored)
-        smiling = Relief(self._reader.read(person.smiling, mirrored=mirrored)) if person.smiling else None
-        return Likeness(Puppet(self.head, portrait), Relief(portrait), smiling)
+    def likeness(self, subject: Subject, *, mirrored: bool) -> Likeness:
+        return Likeness(subject, self.head, self.reader, mirrored=mirrored)
 
-    def sitting(
-        self, likeness: Likeness, series: Series, occluded_share: float, random: np.random.Generator
-    ) -> tuple[int, list[tuple[Moment, np.ndarray | None]]]:
-        """The origin, and each moment with a map of how hidden its pixels are, if any is."""
-        origin = int(random.choice(len(ORIGINS), p=_ORIGIN_SHARES))
-        if origin == REAL_PHOTOS:
-            moments = _photographed(likeness, series, random)
+    def sitting(self, likeness: Likeness, kind: Kind, random: np.random.Generator) -> Sitting:
+        sensor_kind = random.choice(list(_SENSOR_SHARES), p=list(_SENSOR_SHARES.values()))
+        if kind in (Kind.PHOTO, Kind.STILL) and (sensor_kind in ("dim", "poor") or random.random() < 0.4):
+            sensor_kind = "studio"
+        shots = _shots(random, kind, _CLOSE_UP if sensor_kind == "studio" else 1.0)
+        is_relative = kind <= Kind.PROFILE and random.random() < 0.6
+        if kind <= Kind.PROFILE:
+            moments = self._performed(likeness, kind, shots, is_relative, random)
         else:
-            actor = Actor(likeness.puppet.relative(random), self.rigs.varied(ORIGINS[origin], random), self.gestures)
-            moments = (
-                _performed(actor, *both) for both in zip(self._script(random), _shots(random, series, 1), strict=True)
-            )
-        wardrobe = occluders.Wardrobe(likeness.puppet.colour_at(_CHEEKS_AND_FOREHEAD), likeness.puppet.texture)
-        glasses = occluders.glasses(random, wardrobe) if random.random() < (0.35 if series.poor else 0.2) else None
+            moments = _photographed(likeness, kind, shots, random)
+        dressed = self._dressed(moments, likeness, kind, random)
+        sensor, recorded = Sensor(random, sensor_kind), []
+        for moment in dressed:
+            moment.picture.image[:] = sensor.record(moment.picture.image, random)
+            recorded.append(moment)
+        return Sitting(recorded, is_relative)
+
+    def _performed(
+        self, likeness: Likeness, kind: Kind, shots: list[Shot], is_relative: bool, random: np.random.Generator
+    ) -> Iterator[Moment]:
+        puppet, codes = likeness.puppet.varied(random, relative=is_relative), likeness.subject.codes
+        depth = max(random.uniform(-0.6, 0.4), 0) if random.random() < _SMOOTH_SHARE else random.lognormal(0, 0.3)
+        rigs = [(PUBLISHED_RIGS[0],), (PUBLISHED_RIGS[1],), PUBLISHED_RIGS][random.integers(3)]
+        creases = Creases(puppet.flat_marks, TEXTURE_ZOOM, puppet.texture, depth, random)
+        actor = Actor(puppet, self.rigs.varied(rigs, random), self.gestures, creases)
+        own = _on_both_sides(codes) * [[[0.5]], [[1.0]]]  # what the face in the texture was doing already
+        restlessness, meets_camera = random.uniform(0, 1.3), random.random() < 0.6
+        for expression, shot in zip(self._script(kind, random), shots, strict=True):
+            centre = looking_at_camera(shot) if meets_camera else (0.0, 0.0)
+            expression.gaze = (0.0, 0.0) if kind == Kind.STILL else glance(random, restlessness, centre)
+            picture, levels, gaze = actor.act(expression, shot)
+            bounds = levels + own
+            if "sideways" in expression.gestures:  # speech rounds, presses and lowers the lips much as these AUs do
+                bounds[1, :, np.isin(UNITS, (16, 18, 23, 24, 28))] += 1.0
+            bounds[1, :, UNITS.index(7)] += 0.3 * levels[:, np.isin(UNITS, (6, 9))].max(1)  # which narrow the eyes too
+            yield Moment(picture, bounds, np.array([gaze, gaze]) if "camera" in codes.gaze else _NO_GAZE, shot.yaw)
+
+    def _script(self, kind: Kind, random: np.random.Generator) -> Iterator[Expression]:
+        """Most sittings vary freely. Some hold an expression throughout, and in some little or nothing happens."""
+        style, still = random.random() if kind != Kind.STILL else 0.5, kind == Kind.STILL
+        held = self.repertoire.event(random) if style < 0.2 else {}
+        busy = 1.0 if still else 0.0 if style < 0.11 or style > 0.93 else 0.8
+        talkative = 0 if still else random.choice([0.0, 0.1, 0.6], p=[0.5, 0.3, 0.2] if busy else [0.5, 0.0, 0.5])
+        for frame in range(FRAMES_PER_SITTING):
+            if still and not frame:
+                yield Expression()
+                continue
+            speaking = random.random() < talkative
+            peaks = self.repertoire.event(random, 5.5) if random.random() < busy else {}
+            strength = min(random.uniform(0.1, 2.2), 1)  # onsets and offsets, then the apex
+            peaks = {unit: peak * strength for unit, peak in peaks.items() if not speaking or unit < 13 or unit == 43}
+            expression = pose_event(peaks)
+            if random.random() < 0.04:
+                expression.levels[43] = random.uniform(2, 7)
+            make_lopsided(expression, random)
+            holding = pose_event({unit: peak * random.uniform(0.9, 1.1) for unit, peak in held.items()})
+            expression.levels |= holding.levels
+            expression.gestures["part"] = max(expression.gestures["part"], holding.gestures["part"])
+            expression.sides = {unit: shares for unit, shares in expression.sides.items() if unit not in held}
+            if speaking:
+                add_speech(expression, random)
+            yield expression
+
+    def _dressed(
+        self, moments: Iterator[Moment], likeness: Likeness, kind: Kind, random: np.random.Generator
+    ) -> Iterator[Moment]:
+        """With glasses, something worn throughout, or things that come and go."""
+        wardrobe = occluders.Wardrobe(likeness.skin, likeness.portrait.photo, self._hands)
+        frontal = kind != Kind.PHOTO and (likeness.subject.suits_puppet or kind == Kind.TURNED_PHOTO)
+        glasses = occluders.glasses(random, wardrobe) if frontal and random.random() < 0.16 else None
+        draw = random.random() if frontal and kind != Kind.STILL else 1.0
+        worn, occluded_share = occluders.worn(random, wardrobe) if draw < 0.09 else None, 0.6 * (draw < 0.42)
         makers, shares, strays = zip(*occluders.TRAINING_KINDS, strict=True)
-        sensor, recorded, sprite, stray = Sensor(random, poor=series.poor), [], None, 0.0
-        worn = occluders.worn(random, wardrobe) if series.worn_share and random.random() < series.worn_share else None
+        sprite, stray = None, 0.0
         for moment in moments:
             cover = None
             if glasses:
@@ -96,36 +183,12 @@ class Studio:
             if worn:
                 cover = occluders.place(moment.picture, worn)
             elif random.random() < occluded_share:
-                if sprite is None or random.random() < 0.5:
-                    kind = random.choice(len(makers), p=shares)
-                    sprite, stray = makers[kind](random, wardrobe), strays[kind]
+                if sprite is None or random.random() < 0.4:
+                    chosen = random.choice(len(makers), p=shares)
+                    sprite, stray = makers[chosen](random, wardrobe), strays[chosen]
                 across, down, turn = random.normal(0, stray, 3).tolist()
                 cover = occluders.place(moment.picture, sprite, (across, down), 8 * turn)
-            moment.picture.image[:] = sensor.record(moment.picture.image, random)
-            recorded.append((moment, cover))
-        return origin, recorded
-
-    def _script(self, random: np.random.Generator) -> Iterator[Expression]:
-        """Most sittings vary freely. Some hold an expression throughout, and in some little or nothing happens."""
-        kind = random.random()
-        held = self._repertoire.event(random) if kind < 0.22 else {}
-        if kind < 0.06:
-            held = {12: random.uniform(1.5, 5), 6: random.uniform(0, 4), 25: random.uniform(0, 5)}
-        busy = 0.0 if 0.03 < kind < 0.13 or kind > 0.9 else 0.78
-        talkative = random.choice([0.0, 0.1, 0.6], p=[0.5, 0.3, 0.2] if busy else [0.5, 0.0, 0.5])
-        restlessness = random.uniform(0, 1.3)
-        for _ in range(FRAMES_PER_SITTING):
-            speaking = random.random() < talkative
-            peaks = self._repertoire.event(random, 5.5) if random.random() < busy else {}
-            strength = min(random.uniform(0.1, 2.2), 1)  # onsets and offsets, then the apex
-            peaks = {unit: peak * strength for unit, peak in peaks.items() if not speaking or unit < 13 or unit == 43}
-            expression = pose_event(peaks | {unit: peak * random.uniform(0.85, 1.1) for unit, peak in held.items()})
-            expression.gaze = glance(random, restlessness)
-            if speaking:
-                add_speech(expression, random)
-            if random.random() < 0.03:
-                expression.levels[43] = random.uniform(2, 7)
-            yield expression
+            yield moment._replace(cover=cover)
 
 
 @cache
@@ -134,45 +197,45 @@ def open_studio(data: Path) -> Studio:
     return Studio(data)
 
 
-def _shots(random: np.random.Generator, series: Series, freedom: float) -> Iterator[Shot]:
-    """`freedom` scales how far the head turns."""
-    distance = float(np.exp(random.uniform(np.log(35), np.log(400))))
+def _shots(random: np.random.Generator, kind: Kind, enlargement: float) -> list[Shot]:
+    distance = float(np.exp(random.uniform(np.log(35), np.log(400)))) if kind <= Kind.PROFILE else 400.0
     usual, sway = random.normal(0, [9, 10, 3]), random.uniform(0.15, 1.6) * np.array([7, 13, 3])
-    light = random.normal(0, random.uniform(0, 0.35), 2)
-    zoom = random.uniform(7.8, 8.8) * (1 - 5 / distance) * series.enlargement
-    side = round(_CANVAS * series.enlargement)
-    for _ in range(FRAMES_PER_SITTING):
-        pitch, yaw, roll = (freedom * np.clip(usual + random.normal(0, sway), [-35, -50, -15], [35, 50, 15])).tolist()
-        yield Shot(side, side, zoom, distance, pitch, yaw, roll, (light[0], light[1]))
+    freedom = {Kind.STILL: 0.5, Kind.PHOTO: 0.0, Kind.TURNED_PHOTO: 0.45, Kind.SMILES: 0.45}.get(kind, 1.0)
+    angles = usual + (kind != Kind.STILL) * random.normal(0, sway, (FRAMES_PER_SITTING, 3))
+    angles = freedom * angles.clip([-35, -50, -15], [35, 50, 15])
+    if kind == Kind.PROFILE:
+        angles[:, 1] = random.uniform(35, 92, FRAMES_PER_SITTING) * random.choice([-1, 1], FRAMES_PER_SITTING)
+    light = random.normal(0, random.uniform(0, 0.35) * (kind != Kind.PHOTO), 2)
+    zoom, side = random.uniform(7.8, 8.8) * (1 - 5 / distance) * enlargement, round(_CANVAS * enlargement)
+    return [Shot(side, side, zoom, distance, *turn, (light[0], light[1])) for turn in angles.tolist()]
 
 
-def _performed(actor: Actor, expression: Expression, shot: Shot) -> Moment:
-    picture, labels = actor.perform(expression, shot)
-    high = labels.copy()
-    if "sideways" in expression.gestures:  # speech rounds, presses and lowers the lips much as these AUs do
-        high[[UNITS.index(unit) for unit in (16, 18, 23, 24, 28)]] += 1.0
-    return Moment(picture, labels, high)
-
-
-def _photographed(likeness: Likeness, series: Series, random: np.random.Generator) -> Iterator[Moment]:
-    waves = random.normal(0, [0.3, 0.35, 0.09, 0.09], (6, 4)) * [1, 1, *[random.random()] * 2]
-    smiling_share = random.choice([0.0, 0.5, 0.85, 1.0], p=[0.15, 0.45, 0.2, 0.2])
-    for shot in _shots(random, series, 0.45):
-        if likeness.smiling and random.random() < smiling_share:
-            yield Moment(likeness.smiling.draw(shot, waves), *smile_labels(likeness.neutral, likeness.smiling))
+def _photographed(likeness: Likeness, kind: Kind, shots: list[Shot], random: np.random.Generator) -> Iterator[Moment]:
+    codes, as_it_is = likeness.subject.codes, kind == Kind.PHOTO
+    waves = random.normal(0, [0.3, 0.35, 0.07, 0.07], (6, 4)) * [1, 1, *[random.random() * (not as_it_is)] * 2]
+    relief, bounds = likeness.relief.bent(waves), _on_both_sides(codes)
+    gaze = codes.gaze_bounds(mirrored=likeness.mirrored) if as_it_is else _NO_GAZE
+    if kind == Kind.TURNED_PHOTO and random.random() < 0.6:
+        relief.texture = with_backdrop(relief.texture, relief.pixels, random)
+    smiling_share = random.choice([0.5, 0.8, 1.0], p=[0.5, 0.3, 0.2]) if kind == Kind.SMILES else 0.0
+    for shot in shots:
+        if random.random() < smiling_share:
+            smile, smile_bounds = likeness.smiles[random.choice(5, p=[0.4, 0.15, 0.15, 0.22, 0.08])]
+            yield Moment(smile.bent(waves).draw(shot), smile_bounds, _NO_GAZE)
         else:
-            yield Moment(likeness.neutral.draw(shot, waves), np.zeros(len(UNITS)), np.zeros(len(UNITS)))
+            yield Moment(relief.draw(shot), bounds, gaze)
 
 
-def smile_labels(neutral: Relief, smiling: Relief) -> tuple[Floats, Floats]:
-    """Model-labelled bounds: AU12 and AU25 from how far the lips moved, loose ones for what may come with a smile."""
-    moved = smiling.centimetres - neutral.centimetres
-    outwards, upwards = (moved[291, 0] - moved[61, 0]) / 2, -(moved[291, 1] + moved[61, 1]) / 2
-    smile = 5 * (outwards + upwards) / np.sqrt(2) / _CORNER_TRAVEL_AT_LEVEL_5
-    parted = 5 * (moved[14, 1] - moved[13, 1]) / GAP_AT_LEVEL_5
-    bounds = {
-        6: (0.5 * (smile - 1.5), smile), 7: (0, 0.6 * smile), 10: (0, 0.3 * parted), 12: (smile, 1.2 * smile),
-        14: (0, 0.5), 16: (0, 0.2 * parted), 25: (parted, parted), 26: (0, 0.5 * parted),
-    }  # fmt: skip
-    low, high = np.clip([bounds.get(unit, (0, 0)) for unit in UNITS], 0, 5).T
-    return low, high
+def _on_both_sides(codes: Codes) -> Floats:
+    return np.repeat(np.array(codes.bounds())[:, None], 2, axis=1)
+
+
+def _of_part(bounds: Floats, part: Part) -> Floats:
+    """What is left of a smile's bounds when only this part of it is joined to the resting face."""
+    kept = bounds.copy()
+    if part in ("left", "right"):
+        kept[:, int(part == "left"), np.isin(UNITS, SIDED_UNITS)] = 0
+        kept[0, :, ~np.isin(UNITS, SIDED_UNITS)] = 0
+    else:
+        kept[..., np.isin(UNITS, UPPER_UNITS) != (part == "upper")] = 0
+    return kept

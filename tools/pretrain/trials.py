@@ -1,74 +1,105 @@
-"""The rendered test: H.264 clips and single pictures of each person, moved by a published rig as it is."""
+"""Test material of the people who were kept from training: rendered H.264 clips, and pictures made from real photos."""
 
 import zlib
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from liveau.records import Floats, Image
+from liveau.records import Image
 from tools.faces import occluders
-from tools.faces.actor import Actor, Expression
+from tools.faces.actor import Actor, Expression, Performance, looking_at_camera
 from tools.faces.camera import Shot
 from tools.faces.clip import play, swayed, write_video
-from tools.faces.portraits import Person, PortraitReader
-from tools.faces.puppet import Picture, Puppet
-from tools.faces.repertoire import Repertoire, pose_event
+from tools.faces.creases import Creases
+from tools.faces.hands import cut_out_hands
+from tools.faces.puppet import TEXTURE_ZOOM, Picture
+from tools.faces.relief import joined
+from tools.faces.repertoire import SIDED_UNITS, Repertoire, glance, make_lopsided, pose_event
 from tools.faces.rigs import PUBLISHED_RIGS
-from tools.pretrain.sittings import open_studio
+from tools.pretrain.sittings import Likeness, Studio, open_studio
+from tools.pretrain.subjects import list_subjects
 
-FOLDS = 4
-RATE, _SECONDS, _HELD_SECONDS, _TURN_SECONDS = 15, 20, 60, 9
+RATE, _SECONDS, HELD_SECONDS, _TURN_SECONDS = 15, 20, 60, 9
 # Where the cloth lies and how large it is, in cm.
 COVERS = {"mouth_covered": ((0.0, 4.6), (13.0, 6.0)), "eyes_covered": ((0.0, -4.6), (15.0, 5.2))}
-POSED = {"raised brows": (1, 2), "wide eyes": (5,), "open jaw": (26,), "shut eyes": (43,)}
+HELD = {"smile": {12: 3.5, 6: 2.0}, "frown": {4: 3.0, 7: 3.0}, "sad face": {1: 3.0, 4: 3.0, 15: 3.0, 17: 3.0}}
+# Units that real training pictures hardly show. Each is drawn at these levels, after one picture at rest.
+RARE_UNITS, RARE_LEVELS = (9, 15, 17, 20), (1.5, 3.0, 4.5)
+_FINGER_PICTURES = 10
 
 
-def rig_of(number: int) -> str:
-    """Both rigs occur in every fold."""
-    return PUBLISHED_RIGS[number // FOLDS % 2]
-
-
-def render_trials(data: Path, person: Person, number: int, seed: int, folder: Path) -> None:
-    """Everyone performs events and poses. A third also turn and are covered, and a few hold a smile."""
+def render_trials(data: Path, number: int, place: int, seed: int, folder: Path) -> None:
+    """For subject `number`, the `place`-th test puppet. A file's name is its trial's; `truth.npz` comes last."""
     folder.mkdir(parents=True, exist_ok=True)
-    random = np.random.default_rng([seed, zlib.crc32(person.name.encode()), 1])
-    studio, place_in_fold = open_studio(data), number // FOLDS
-    puppet = Puppet(studio.head, PortraitReader().read(person.neutral))
-    actor = Actor(puppet, studio.rigs.published(rig_of(number), int(random.integers(2))), studio.gestures)
-    shot, phase = Shot(640, 480, random.uniform(9, 13)), random.uniform(0, 7)
+    subject, studio = list_subjects(data)[number], open_studio(data)
+    random, likeness = (
+        np.random.default_rng([seed, zlib.crc32(subject.name.encode()), 1]),
+        studio.likeness(subject, mirrored=False),
+    )
+    puppet, shapes = likeness.puppet, studio.rigs.published(PUBLISHED_RIGS[place % 2], int(random.integers(2)))
+    creased = Actor(
+        puppet, shapes, studio.gestures, Creases(puppet.flat_marks, TEXTURE_ZOOM, puppet.texture, 1, random)
+    )
+    shot = Shot(640, 480, random.uniform(9, 13))
+    rare = [Expression(), *(Expression({unit: level}) for unit in RARE_UNITS for level in RARE_LEVELS)]
+    _write_pictures(folder / "rare", (creased.act(each, Shot(320, 320, 10)).picture.image for each in rare))
+    truth = {}
+    if subject.is_portrait:
+        truth = _render_clips(creased, Actor(puppet, shapes, studio.gestures), shot, data, place, random, folder)
+        _alter_photos(likeness, studio, data, random, folder)
+    np.savez(folder / "truth.npz", **truth)
 
-    def perform(expressions: Iterator[Expression], seconds: int) -> Iterator[tuple[Picture, Floats]]:
-        for frame, expression in enumerate(islice(expressions, seconds * RATE)):
-            yield actor.perform(expression, swayed(shot, frame / RATE, phase))
 
-    repertoire = Repertoire(data)
+def _render_clips(
+    creased: Actor, smooth: Actor, shot: Shot, data: Path, place: int, random: np.random.Generator, folder: Path
+) -> dict[str, np.ndarray]:
+    """Everyone performs events. A third also turn and are covered, and a fifth hold expressions."""
+    phase = random.uniform(0, 7)
+
+    def perform(actor: Actor, expressions: Iterable[Expression]) -> list[Performance]:
+        return [actor.act(each, swayed(shot, frame / RATE, phase)) for frame, each in enumerate(expressions)]
+
+    def write(name: str, performed: Iterable[Performance]) -> None:
+        write_video(folder / f"{name}.mp4", (each.picture.image for each in performed), RATE)
+
+    repertoire = open_studio(data).repertoire
     events = iter(lambda: (random.uniform(0.2, 1), random.uniform(1, 1.5), repertoire.event(random)), None)
-    pictures, labels = zip(*perform(play(events, RATE), _SECONDS), strict=True)
-    write_video(folder / "events.mp4", (picture.image for picture in pictures), RATE)
-    if place_in_fold % 3 == 0:
+    script = list(islice(play(events, RATE), _SECONDS * RATE))
+    write("events", performed := perform(creased, script))
+    write("smooth", perform(smooth, script))
+    write("lopsided", lopsided := list(_lopsided(creased, shot, Repertoire(data, SIDED_UNITS), random)))
+    if place % 3 == 0:
         for name, (centre, size) in COVERS.items():
             cloth = occluders.checked_cloth(random, centre, size)
-            write_video(folder / f"{name}.mp4", (_wearing(picture, cloth) for picture in pictures), RATE)
-        write_video(folder / "turning.mp4", _turning(actor, shot), RATE)
-    if place_in_fold % 15 == 0:
-        smile = perform(iter(lambda: pose_event({12: 3.5, 6: 2.0}), None), _HELD_SECONDS)
-        write_video(folder / "held_smile.mp4", (picture.image for picture, _ in smile), RATE)
+            write_video(folder / f"{name}.mp4", (_wearing(each.picture, cloth) for each in performed), RATE)
+        write_video(folder / "turning.mp4", _turning(creased, shot), RATE)
+        write_video(folder / "mirrored.mp4", (cv2.flip(each.picture.image, 1) for each in lopsided), RATE)
+    for name, levels in HELD.items() if place % 5 == 0 else ():
+        held = perform(creased, [pose_event(levels)] * 3 * RATE)
+        write(f"held {name}", islice(cycle(held + held[::-1]), HELD_SECONDS * RATE))
+    return {
+        "events": np.array([each.levels for each in performed]),
+        "lopsided": np.array([each.levels for each in lopsided]),
+        "gaze": np.array([each.gaze for each in lopsided]),
+    }
 
-    for name, units in {"rest": (), **POSED}.items():
-        peaks = {unit: 5.0 if unit == 43 else random.uniform(3, 5) for unit in units}
-        cv2.imwrite(str(folder / f"{name}.jpg"), actor.perform(pose_event(peaks), shot)[0].image)
-    glasses = occluders.glasses(random, occluders.Wardrobe(np.zeros(3), puppet.texture))
-    cv2.imwrite(str(folder / "glasses.jpg"), _wearing(pictures[0], glasses))
-    np.save(folder / "labels.npy", labels)  # last, since it marks the folder as complete
 
-
-def _wearing(picture: Picture, sprite: occluders.Sprite) -> Image:
-    worn = Picture(picture.image.copy(), picture.marks)
-    occluders.place(worn, sprite)
-    return worn.image
+def _lopsided(actor: Actor, shot: Shot, repertoire: Repertoire, random: np.random.Generator) -> Iterator[Performance]:
+    """Events on one side or both, each with a new glance, while the head turns by up to 25 degrees."""
+    frame = 0
+    for number in range(12):
+        peaks = {(12, 43)[number % 2]: random.uniform(2.5, 5)} if number < 4 else repertoire.event(random)
+        apex, direction = pose_event(peaks), np.array(glance(random))
+        for _ in range(4):
+            make_lopsided(apex, random)
+        for expression in play([(0.3, 1.0, apex.levels)], RATE):
+            turned = shot._replace(yaw=23 * np.sin(0.8 * frame / RATE), pitch=9 * np.sin(0.5 * frame / RATE))
+            gaze = (direction + np.multiply(looking_at_camera(turned), number % 2)).clip([-1.1, -0.6], [1.1, 0.9])
+            expression.sides, expression.gaze, frame = apex.sides, tuple(gaze), frame + 1
+            yield actor.act(expression, turned)
 
 
 def _turning(actor: Actor, shot: Shot) -> Iterator[Image]:
@@ -77,3 +108,31 @@ def _turning(actor: Actor, shot: Shot) -> Iterator[Image]:
         wave = float(np.sin(progress))
         yaw, down = (30 * wave, 0.0) if progress < 2 * np.pi else (0.0, wave)
         yield actor.perform(Expression(gaze=(0, 0.7 * down)), shot._replace(yaw=yaw, pitch=-20 * down))[0].image
+
+
+def _alter_photos(likeness: Likeness, studio: Studio, data: Path, random: np.random.Generator, folder: Path) -> None:
+    """The real portrait as it is, with glasses, with a hand at its lips, and with parts of its smile."""
+    portrait, smile = likeness.portrait, likeness.subject.smile
+    picture = Picture(portrait.photo, portrait.points[:, :2])
+    wardrobe = occluders.Wardrobe(likeness.skin, portrait.photo, cut_out_hands(data, for_test=True))
+    fingers = (occluders.fingertips(random, wardrobe, occluders.LIP_CORNER) for _ in range(_FINGER_PICTURES))
+    _write_pictures(folder / "neutral", [portrait.photo])
+    _write_pictures(folder / "glasses", [_wearing(picture, occluders.glasses(random, wardrobe))])
+    _write_pictures(folder / "fingers", (_wearing(picture, sprite) for sprite in fingers))
+    if smile:
+        smiling = studio.reader.read(smile[0])
+        _write_pictures(folder / "smile", [smiling.photo])
+        _write_pictures(folder / "smiling mouth", [joined(portrait, smiling, "lower").photo])
+        _write_pictures(folder / "half smiles", [joined(portrait, smiling, part).photo for part in ("left", "right")])
+
+
+def _wearing(picture: Picture, sprite: occluders.Sprite) -> Image:
+    worn = Picture(picture.image.copy(), picture.marks)
+    occluders.place(worn, sprite)
+    return worn.image
+
+
+def _write_pictures(folder: Path, images: Iterable[Image]) -> None:
+    folder.mkdir(exist_ok=True)
+    for number, image in enumerate(images):
+        cv2.imwrite(str(folder / f"{number:02}.jpg"), image)

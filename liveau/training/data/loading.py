@@ -16,7 +16,7 @@ from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform
 from liveau.engine.paper_features import flat_points
 from liveau.errors import InputError, OutputError
-from liveau.files import state_of, written_whole
+from liveau.files import appearance_digest, state_of, written_whole
 from liveau.pipeline.estimation import track_evidence
 from liveau.pipeline.tracking import Prominence, fresh_tracker, read_track, track_frames, write_track
 from liveau.records import (
@@ -36,7 +36,6 @@ from liveau.training.data.dataset import DataSet, Recording
 from liveau.training.data.rows import Rows
 from liveau.training.reporting import Reporter
 from liveau.version import __version__
-from liveau.vision.appearance import appearance_digest
 from liveau.vision.identity import SAME_PERSON
 
 _NOTEWORTHY_SHARE = 0.02  # of a recording's coded frames, without a face

@@ -120,7 +120,7 @@ def _learned_groups(model: Model) -> list[_Group]:
         np.linalg.inv(model.cor.feature_precision),
     )
     groups, start = [], 0
-    for shape, _ in cast(RegionTransform, model.transform).regions:
+    for shape in cast(RegionTransform, model.transform).shapes:
         own = slice(start, start := start + len(shape.evidence))
         groups.append(_learned_group(shape, mean[own], covariance[own, own]))
     return groups

@@ -17,7 +17,7 @@ from liveau.engine.paper_features import Components, Coordinates, PaperTransform
 from liveau.files import sha256_of
 from liveau.training.figures.facts import prior, strongest_first
 from liveau.training.tree import roots_of, unconnected_labels
-from liveau.units import DESCRIPTIONS
+from liveau.units import Unit
 
 PRETRAINED_CARD = PRETRAINED.with_name("README.md")
 _KINDS = {Coordinates: "landmark coordinates", Components: "principal components of shape", Patterns: "LBP components"}
@@ -33,7 +33,7 @@ def model_card(model: Model) -> RenderableType:
     if model.about:
         parts += [Text("Training", "bold"), Padding.indent(_listed(_flattened(model.about)), 2), ""]
     parts.append(_units(model))
-    if loose := [model.units[unit] for unit in unconnected_labels(model.tree)]:
+    if loose := [model.fitted_units[unit] for unit in unconnected_labels(model.tree)]:
         parts.append(Text(f"\nThe tree ties {' '.join(loose)} to no feature, and predicts a constant.", "yellow"))
     return Group(*parts)
 
@@ -81,11 +81,11 @@ def _units(model: Model) -> Table:
     table.add_column("Ties")
     order, active = strongest_first(model.cor.theta), 1 - prior(model.tree).labels[0, :, 0]
     edges, theta = model.cor.edges[order], model.cor.theta[order]
-    for index, (unit, share) in enumerate(zip(model.units, model.fusion.cor_shares, strict=True)):
-        ties = [f"{model.units[edges[e, 1 - side]]} {theta[e]:+.1f}" for e, side in np.argwhere(edges == index)]
+    for index, (unit, share) in enumerate(zip(model.fitted_units, model.fusion.cor_shares, strict=True)):
+        ties = [f"{model.fitted_units[edges[e, 1 - side]]} {theta[e]:+.1f}" for e, side in np.argwhere(edges == index)]
         more = f" and {len(ties) - _MOST_TIES} more" if len(ties) > _MOST_TIES else ""
         cells = f"{active[index]:.1%}", f"{share:.0%}", ", ".join(ties[:_MOST_TIES]) + more
-        table.add_row(unit, DESCRIPTIONS.get(unit, ""), *cells)
+        table.add_row(unit, Unit.parse(unit).description, *cells)
     return table
 
 

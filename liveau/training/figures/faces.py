@@ -13,7 +13,7 @@ from liveau.training.figures.expressions import Expression
 from liveau.training.figures.facts import highest_levels, learned_levels
 from liveau.training.figures.page import INK, ORANGE, RED, draw_dots, draw_outline, frame_face, panels
 from liveau.training.tree import unconnected_labels
-from liveau.units import DESCRIPTIONS, LEVEL_LETTERS
+from liveau.units import LEVEL_LETTERS, Unit
 
 
 def generated_features(model: Model, expressions: Sequence[Expression]) -> tuple[Floats, Floats]:
@@ -24,7 +24,7 @@ def generated_features(model: Model, expressions: Sequence[Expression]) -> tuple
 
     Where each unit has a tree with its own copy of a feature, the copies are averaged at rest and their changes add up.
     """
-    labels, parents = np.zeros((1 + len(expressions), len(model.units))), model.tree.label_parents
+    labels, parents = np.zeros((1 + len(expressions), len(model.fitted_units))), model.tree.label_parents
     for row, expression in zip(labels[1:], expressions, strict=True):
         raised = [unit for unit, level in expression.items() if level]
         row[np.isin(parents, parents[raised])] = np.nan
@@ -61,10 +61,10 @@ def faces_figure(model: Model, anatomy: Anatomy, expressions: Sequence[Expressio
 
 
 def _title(model: Model, expression: Expression) -> str:
-    names = [f"{model.units[unit]} {LEVEL_LETTERS[level] if level else 0}" for unit, level in expression.items()]
+    names = [f"{model.fitted_units[unit]} {LEVEL_LETTERS[level] if level else 0}" for unit, level in expression.items()]
     title = "\n".join(" + ".join(names[start : start + 3]) for start in range(0, len(names), 3))
     if set(expression) <= set(unconnected_labels(model.tree)):
         return f"{title}\n(tied to no feature)"
     if not learned_levels(model.tree)[list(expression), list(expression.values())].all():
         return f"{title}\n(too rare in training to draw well)"
-    return f"{title}\n{DESCRIPTIONS.get(model.units[next(iter(expression))], '') if len(names) == 1 else ''}"
+    return f"{title}\n{Unit.parse(model.fitted_units[next(iter(expression))]).description if len(names) == 1 else ''}"

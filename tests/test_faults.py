@@ -1,0 +1,61 @@
+"""Inputs that 0.1.0 misread, each with its right result."""
+
+import numpy as np
+import pytest
+
+import liveau
+
+
+@pytest.fixture(scope="module")
+def read(data):
+    return lambda name, **options: liveau.annotate(data / "faults" / f"{name}.mp4", **options).set_index("frame")
+
+
+def test_a_sad_face_that_is_held_does_not_become_neutral(read):
+    table = read("held_sad")
+    assert min(table[unit].mean() for unit in ("AU01", "AU04", "AU15", "AU17")) >= 1.5
+
+
+def test_a_frown_reads_the_same_without_the_rest_before_it(read):
+    whole, part = read("rest_then_frown").AU04, read("rest_then_frown", start=2.2).AU04
+    assert part.mean() > 2
+    assert np.abs(whole.loc[part.index] - part).mean() < 0.5
+
+
+def test_units_that_hardly_move_the_landmarks_are_read(read):
+    table = read("weak_units")
+    assert table.AU10.loc[15:22].mean() > 2.5
+    assert table.AU24.loc[38:45].mean() > 2
+
+
+@pytest.mark.parametrize("name", ["glare_none", "glare_half", "glare_full"])
+def test_glare_on_glasses_is_not_shut_eyes(read, name):
+    shut = read(name).AU43 >= 2
+    assert not shut.drop(range(18, 26)).any()
+    assert shut.any() or name != "glare_none"
+
+
+def test_a_smile_in_the_dark_is_read_or_unseen(read):
+    assert not (read("dim_smile").AU12.loc[10:] < 2).any()
+
+
+def test_yaw_rises_into_a_profile_which_is_unseen(read):
+    table = read("profile").dropna(subset="face")
+    turn = table.yaw.abs()
+    assert (turn.cummax() - turn).max() < 6
+    assert turn.loc[25] == pytest.approx(75, abs=10)
+    assert table.AU12.loc[26:].isna().all()
+    assert table.AU12.loc[:15].notna().all()
+
+
+def test_half_a_smile_is_on_the_persons_right_and_mirroring_swaps_it(read):
+    plain, swapped = read("half_smile").loc[12:], read("half_smile", mirrored=True).loc[12:]
+    assert plain.AU12_right.mean() > 2.5 > 1.5 > plain.AU12_left.mean()
+    assert plain.AU12.equals(plain[["AU12_left", "AU12_right"]].max(axis=1))
+    assert swapped.AU12_left.equals(plain.AU12_right)
+
+
+def test_one_shut_eye_is_not_shut_eyes(read):
+    table = read("one_eye_shut").loc[5:18]
+    assert (table.AU43_right > 3).all()
+    assert (table.AU43 < 1.5).all()
