@@ -27,10 +27,12 @@ from liveau.errors import InputError
 
 
 def _publishers(urls: list[str] | None) -> list[str] | None:
+    if not urls:
+        return urls
     from liveau.live.publishers import parse_address
 
     try:
-        for url in urls or ():
+        for url in urls:
             parse_address(url)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None

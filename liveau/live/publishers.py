@@ -96,7 +96,7 @@ def _parse_url(url: str) -> Address:
     path = unquote(parts.path).strip("/") or "liveau"
     parameters = parse_qs(parts.query.replace("+", "%2B"))  # nobody who types a + in a token means a space
     if unknown := set(parameters) - _PARAMETERS.get(scheme, set()):
-        secret = "token" in parameters or user is not None  # then it may be the rest of a secret
+        secret = "token" in parameters or "@" in url  # then it may be the rest of a secret
         raise ValueError(
             f"{scheme} has no {'such parameter; write & as %26' if secret else f'parameter {min(unknown)}'}"
         )

@@ -22,6 +22,7 @@ from liveau.errors import OutputError
 from liveau.live.sinks import PATIENCE, Backlog, LiveResult
 
 WRONG_TOKEN = "The token is missing, wrong or of an earlier run. The address needs ?token= with the present one."
+_EVERY_INTERFACE = {"": 4, "0.0.0.0": 4, "::": 6}  # such hosts, and their version of IP
 _LARGEST_REQUEST = 4096
 _SEND_BUFFER = 32768  # bytes; left alone, the system would hoard minutes of old results for a stalled subscriber
 
@@ -36,10 +37,11 @@ def is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-def _own_addresses() -> list[str]:
+def _own_addresses(version: int) -> list[str]:
     """Where another device may reach this machine. Its name would not do: a phone can seldom look that up."""
-    found = [ip_address(ip.ip) for adapter in ifaddr.get_adapters() for ip in adapter.ips if isinstance(ip.ip, str)]
-    return [str(address) for address in found if not (address.is_loopback or address.is_link_local)]
+    ips = [ip.ip for adapter in ifaddr.get_adapters() for ip in adapter.ips]
+    found = [ip_address(ip if isinstance(ip, str) else ip[0]) for ip in ips]
+    return [str(ip) for ip in found if ip.version == version and not (ip.is_loopback or ip.is_link_local)]
 
 
 class Access:
@@ -105,11 +107,8 @@ class WebSocketServer:
         return f"{urls} ({advice})" if self._access.is_chosen else urls
 
     def _urls(self, scheme: str, path: str, *, with_token: bool) -> list[str]:
-        hosts = [self._host]
-        if self._host in ("0.0.0.0", ""):
-            hosts = _own_addresses() or ["127.0.0.1"]
-        elif self._host == "::":
-            hosts = [socket.gethostname()]
+        version = _EVERY_INTERFACE.get(self._host)
+        hosts = (_own_addresses(version) or ["localhost"]) if version else [self._host]
         query = f"?token={quote(self._access.token, safe='')}" if with_token and self._access.token else ""
         return [f"{scheme}://{f'[{host}]' if ':' in host else host}:{self.port}{path}{query}" for host in hosts]
 

@@ -15,6 +15,7 @@ from websockets.sync.client import connect
 
 from liveau.cli import app
 from liveau.live.terminal import TerminalBars
+from tests.conftest import run_liveau
 from tests.live.conftest import made_face, made_result
 from tests.live.counterparts import Lines, eventually, live_command, running
 
@@ -101,6 +102,14 @@ def test_a_wrong_call_has_status_2(option, value, cause):
     assert run.exit_code == 2
     assert cause in run.output
     assert "s3cret" not in run.output
+
+
+@pytest.mark.parametrize("option", [[], ["--neutral"]])
+def test_a_url_that_cannot_be_used_is_named_without_its_secrets(loopback_only, clip, option):
+    url = "http://ann:s3cret@127.0.0.1:1/x.cgi?loginpas=s3cret"
+    said = run_liveau("live", "--port", 0, *([clip, *option] if option else []), url).stderr
+    assert "http://ann:***@127.0.0.1:1/x.cgi?***" in said
+    assert "s3cret" not in said
 
 
 def test_terminal_bars_name_each_unit_and_say_what_is_inferred_lopsided_or_stale():

@@ -41,7 +41,8 @@ def action_units(face: Face, event: str | None = None) -> tuple[list[float], lis
             confidences[unit.number] = seen[name] * (math.erf(1 / (sd[name] * math.sqrt(2))) if sd[name] else 1)
     eyes_seen = [share for name, share in seen.items() if name.startswith(EYES_CLOSED)]
     for name in _EVENT_SLOTS.keys() & event_names(face.units):
-        slot = _EVENT_SLOTS[name]
+        if Unit(slot := _EVENT_SLOTS[name]).name in seen:  # a user's model measures it itself
+            continue
         intensities[slot] = (LEVEL_COUNT - 1.0) * (_EVENT_SLOTS.get(event or "") == slot)
         confidences[slot] = max(eyes_seen) if name == BLINK else min(eyes_seen)  # a wink takes both eyes to tell
     return intensities, confidences
