@@ -17,27 +17,29 @@ def dense(
     rectify: bool,
     rows: NDArray[np.int64],
 ) -> None:
-    """Fill `made` from `given` and a `layer` of (inputs + 1, outputs), whose last row is the bias.
+    """Fill `made` from `given` and a `layer` of (inputs + 1, outputs), whose last row, the bias, may be absent.
 
     Zero inputs, half of all after a rectifier, are skipped. `rows` is room for the numbers of the others.
     """
-    count, width, floor = 0, len(made), np.float32(0 if rectify else -np.inf)
+    count, width, floor = np.uintp(0), len(made), np.float32(0 if rectify else -np.inf)
     for i in range(len(given)):
         rows[count] = i
-        count += given[i] != 0
-    bias, wide, narrow = len(given) * width, width & -_WIDE, width & -_NARROW
+        count += np.uintp(given[i] != 0)
+    bias, has_bias = (len(layer) - 1) * width, np.float32(len(layer) > len(given))
+    wide = width & -_WIDE
     for column in range(0, wide, _WIDE):
-        sums = load(layer, bias + column, _WIDE)
+        sums = load(layer, bias + column, _WIDE) * has_bias
         for k in range(count):
             sums += spread(given, rows[k], _WIDE) * load(layer, rows[k] * width + column, _WIDE)
         store(made, column, larger(sums, floor))
-    for column in range(wide, narrow, _NARROW):
-        rest = load(layer, bias + column, _NARROW)
+    for first in range(wide, width if width >= _NARROW else 0, _NARROW):
+        column = min(first, width - _NARROW)  # the last vector overlaps the one before
+        rest = load(layer, bias + column, _NARROW) * has_bias
         for k in range(count):
             rest += spread(given, rows[k], _NARROW) * load(layer, rows[k] * width + column, _NARROW)
         store(made, column, larger(rest, floor))
-    for column in range(narrow, width):
-        last = layer[len(given), column]
+    for column in range(width if width < _NARROW else 0):
+        last = layer[-1, column] * has_bias
         for k in range(count):
             last += given[rows[k]] * layer[rows[k], column]
         made[column] = max(last, floor)

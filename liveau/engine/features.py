@@ -109,7 +109,9 @@ class RegionTransform:
         """Every region has a skin, or none has. They read only the appearance that the named network makes."""
         self.regions, self.skins, self.appearance_network = tuple(regions), tuple(skins), appearance_network
         self.shapes = [shape for shape, _ in regions] * (2 if skins else 1)  # of each network
-        self._networks: list[RegionNetwork] = [network for _, network in self.regions] + [network for _, network in self.skins]
+        self._networks: list[RegionNetwork] = [network for _, network in self.regions] + [
+            network for _, network in self.skins
+        ]
         self.feature_count = sum(len(shape.evidence) for shape in self.shapes)
 
     def unknown_neutral(self) -> Neutral:

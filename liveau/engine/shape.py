@@ -7,7 +7,8 @@ import numpy as np
 
 from liveau.alignment import align
 from liveau.compiled import inner_kernel, kernel
-from liveau.compiled.lanes import load, spread, store
+from liveau.compiled.dense import dense
+from liveau.compiled.lanes import load, spaced, spread, store
 from liveau.engine.archive import check_array
 from liveau.records import POINT_COUNT, Flags, Floats, Floats32, Integers
 from liveau.units import SEEN_THRESHOLD
@@ -88,14 +89,17 @@ def _describe(
     mode_count = code_count - MISALIGNMENT_COUNT
     used, aligned, rotation = np.empty(point_count, np.bool_), np.empty((point_count, 3)), np.empty((3, 3))
     code, work = np.empty(code_count, np.float32), np.empty(work_size(by_coordinate, readout), np.float32)
+    offsets, rows = np.empty(3 * point_count, np.float32), np.empty(3 * point_count, np.int64)
     for face in range(len(points)):
         hidden_count = 0
         for i in range(point_count):
-            point = points[face, indices[i]]
-            used[i] = visible[face, indices[i]] and math.isfinite(point[0] + point[1] + point[2])
+            at = indices[i]
+            used[i] = visible[face, at] and math.isfinite(
+                points[face, at, 0] + points[face, at, 1] + points[face, at, 2]
+            )
             hidden_count += not used[i]
         hidden_shares = inputs[face, mode_count + VIEW_COUNT :]
-        most_seen = _hidden_shares(evidence, used, hidden_shares)
+        most_seen = _hidden_shares(evidence, used, hidden_shares) if hidden_count else 1.0
         if most_seen < SEEN_THRESHOLD:
             continue
         if not align(points[face], indices, used, template, rotation, aligned):
@@ -103,15 +107,10 @@ def _describe(
                 hidden_shares[feature] = 1
             continue
 
-        projection = by_coordinate if hidden_count else whole_solution
-        for c in range(code_count):
-            code[c] = 0
         for i in range(point_count):
-            if used[i]:
-                for axis in range(3):
-                    offset, row = np.float32(aligned[i, axis] - template[i, axis]), projection[3 * i + axis]
-                    for c in range(code_count):
-                        code[c] += offset * row[c]
+            for axis in range(3):
+                offsets[3 * i + axis] = aligned[i, axis] - template[i, axis] if used[i] else 0
+        dense(offsets, by_coordinate if hidden_count else whole_solution, code, False, rows)
         if hidden_count:
             condition(by_coordinate, prior_precision, gram, readout, used, code, variances[face], work)
         for c in range(mode_count):
@@ -204,19 +203,11 @@ def _factorise(work: Floats32, factor: int, count: int, width: int) -> None:
     for first in range(0, count, _ROWS):
         top, columns = factor + first * width, range(first & -_COLUMNS, width, _COLUMNS)
         for column in columns:
-            at = top + column
-            a, b = load(work, at, _COLUMNS), load(work, at + width, _COLUMNS)
-            c, d = load(work, at + 2 * width, _COLUMNS), load(work, at + 3 * width, _COLUMNS)
+            rows = spaced(top + column, width, _ROWS)
+            tile = load(work, rows, _COLUMNS)
             for above in range(0, top, width):
-                values = load(work, above + column, _COLUMNS)
-                a -= values * spread(work, above + first, _COLUMNS)
-                b -= values * spread(work, above + first + 1, _COLUMNS)
-                c -= values * spread(work, above + first + 2, _COLUMNS)
-                d -= values * spread(work, above + first + 3, _COLUMNS)
-            store(work, at, a)
-            store(work, at + width, b)
-            store(work, at + 2 * width, c)
-            store(work, at + 3 * width, d)
+                tile -= load(work, above + column, _COLUMNS) * spread(work, spaced(above + first, 1, _ROWS), _COLUMNS)
+            store(work, rows, tile)
         for diagonal in range(first, min(first + _ROWS, count)):
             row = factor + diagonal * width
             pivot = work[row + diagonal]
