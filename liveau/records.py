@@ -215,11 +215,19 @@ def _blank_row(dtype: np.dtype[np.void]) -> Track:
 
 def track_of_frame(frame: int, time: float, faces: Sequence[Observation], *, textured: bool = False) -> Track:
     """The rows of one frame."""
-    rows = _blank_row(track_dtype(textured=textured)).repeat(len(faces) or 1)
-    rows["frame"], rows["time"] = frame, time
+    return track_of_frames([(frame, time, faces)], textured=textured)
+
+
+def track_of_frames(frames: Sequence[tuple[int, float, Sequence[Observation]]], *, textured: bool = False) -> Track:
+    """The rows of some frames, each given as its number, its time and its faces."""
+    nobody: list[Observation | None] = [None]
+    placed = [(number, time, face) for number, time, faces in frames for face in faces or nobody]
+    rows = _blank_row(track_dtype(textured=textured)).repeat(len(placed))
+    found = [(place, face) for place, (_, _, face) in enumerate(placed) if face]
+    rows["frame"], rows["time"] = [row[0] for row in placed], [row[1] for row in placed]
     for name in (rows.dtype.names or ())[2 : None if textured else -1]:
         values = rows[name]
-        for place, face in enumerate(faces):
+        for place, face in found:
             if (value := getattr(face, name)) is not None:
                 values[place] = value
     return rows

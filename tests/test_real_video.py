@@ -44,7 +44,7 @@ def test_the_demo_shows_at_least_eight_units_and_says_that_it_is_synthetic(tmp_p
 
 
 @pytest.mark.parametrize(
-    "frame", [None, np.zeros((9, 9), np.uint8), np.zeros((9, 9, 3)), np.zeros((0, 9, 3), np.uint8)]
+    "frame", [None, np.zeros((9, 9, 4), np.uint8), np.zeros((9, 9, 3)), np.zeros((0, 9, 3), np.uint8)]
 )
 def test_what_is_no_bgr_frame_is_refused(frame):
     with pytest.raises(liveau.InputError, match=r"\(height, width, 3\)"):

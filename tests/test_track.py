@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 import liveau
+from liveau.files import PRETRAINED_APPEARANCE
 from liveau.outputs.schema import GAZE, number_rows
 from liveau.pipeline.estimation import estimate_blocks, estimate_causally, estimate_track
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.tracking import read_track, track_whole, write_track
 from liveau.records import APPEARANCE_SIZE, Frame, Gaze, Pose, Result, join_tracks
-from liveau.vision.appearance import PRETRAINED_APPEARANCE, Appearance
+from liveau.vision.appearance import Appearance
 from liveau.vision.geometry import find_pose
 from liveau.vision.landmarker import MeshLandmarker
 from liveau.vision.tracker import Tracker

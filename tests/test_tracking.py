@@ -11,6 +11,7 @@ import liveau
 from liveau.sources.files import read_frames
 from liveau.vision.convnet import ConvNet
 from liveau.vision.detector import Detector
+from liveau.vision.mesh import Mesh
 from liveau.vision.tracker import Tracker
 
 PAIRS = [("002", "043"), ("004", "017"), ("010", "013")]
@@ -74,7 +75,7 @@ def test_a_larger_newcomer_takes_neither_number_nor_place(head):
             faces = sorted(tracker.update(stage(first, *[second] * (i >= 5)), i / 30), key=lambda face: face.box.x)
         assert [face.track for face in faces] == expected
         assert faces[-1].box.x > 500
-        assert tracker.crowded == (limit == 1)
+        assert (tracker.crowded_at is not None) == (limit == 1)
 
 
 def test_each_portrait_has_exactly_one_face(data):
@@ -100,7 +101,7 @@ def test_a_repeated_still_gives_the_same_numbers(demo_frames):
     np.testing.assert_allclose(values, np.broadcast_to(values[0], values.shape), atol=1e-4)
 
 
-def test_an_unchanged_room_is_searched_less_often_and_a_newcomer_is_found_at_once(demo_frames, monkeypatch):
+def test_an_unchanged_room_is_hardly_searched_and_a_newcomer_is_found_in_three_frames(demo_frames, monkeypatch):
     looks, detect = [], Detector.detect
     monkeypatch.setattr(Detector, "detect", lambda *call: looks.append(call) or detect(*call))
     tracker, random = Tracker(4), np.random.default_rng(0)
@@ -109,9 +110,9 @@ def test_an_unchanged_room_is_searched_less_often_and_a_newcomer_is_found_at_onc
     looks.clear()
     for frame in range(1, 42):
         assert not tracker.update(room + random.integers(0, 8, room.shape, np.uint8), frame / 30)
-    assert 15 < len(looks) < 30  # of two per frame
+    assert len(looks) < 6  # the whole picture once more, upside down
     room[300:420, 400:560] = cv2.resize(demo_frames[0], (160, 120), interpolation=cv2.INTER_AREA)
-    assert len(tracker.update(room, 42 / 30)) == 1
+    assert [len(tracker.update(room, frame / 30)) for frame in (42, 43, 44)][-1] == 1
 
 
 def test_a_newcomer_is_found_on_another_thread_in_a_frame_that_does_not_depend_on_timing(demo_frames, monkeypatch):
@@ -154,17 +155,88 @@ def test_a_small_face_in_front_of_someones_chest_is_found_within_one_round_of_ti
     assert any(len(tracker.update(room, step / 2)) == 2 for step in range(1, 90))
 
 
-@pytest.mark.parametrize("speed", [0, 10], ids=["still", "walking"])
-def test_a_small_newcomer_is_found_within_two_seconds(demo_frames, speed):
-    tracker, room = Tracker(4), np.full((720, 1280, 3), 120, np.uint8)
-    room[240:, :640] = demo_frames[0]
-    small = cv2.resize(demo_frames[0][60:420, 170:470], (100, 120), interpolation=cv2.INTER_AREA)
-    for frame in range(75):
-        image, left = room.copy(), 1100 - speed * frame
-        if frame >= 15:
-            image[40:160, left : left + 100] = small
-        faces = tracker.update(image, frame / 30)
-    assert len(faces) == 2
+@pytest.mark.parametrize("size", [(640, 480), (1280, 720), (1920, 1080), (3840, 2160)], ids=str)
+@pytest.mark.parametrize("place", ["corner", "chest", "walking", "sideways"])
+def test_a_newcomer_of_60_pixels_is_found_within_a_second(demo_frames, size, place):
+    (width, height), tracker = size, Tracker(4)
+    room = np.full((height, width, 3), 120, np.uint8)
+    small = cv2.resize(demo_frames[0][60:420, 170:470], (82, 98), interpolation=cv2.INTER_AREA)
+    small = np.rot90(small, place == "sideways")
+    for frame in range(33):  # it comes just after every part of the picture has had a look
+        room[: height // 2, : height // 3] = cv2.resize(demo_frames[frame][:, 160:480], (height // 3, height // 2))
+        left, top = (height // 6 - 40, height // 2) if place == "chest" else (width - 100, height - 100)
+        left -= 8 * frame * (place == "walking")
+        if frame >= 3:
+            room[top : top + 100, left : left + 120] = 120
+            room[top : top + len(small), left : left + small.shape[1]] = small
+        if len(faces := tracker.update(room, frame / 30)) == 2:
+            break
+    assert 54 < min(max(face.box[2:]) for face in faces) < 80
+
+
+@pytest.mark.parametrize("event", ["cut", "nobody"])
+def test_no_live_frame_does_much_more_work_than_following_a_face(demo_frames, monkeypatch, event):
+    work, fit, detect = [], Mesh.fit, Detector.detect
+    monkeypatch.setattr(Mesh, "fit", lambda *call: work.append(1) or fit(*call))
+    monkeypatch.setattr(Detector, "detect", lambda *call: work.append(len(call[0]._crop) // 64 - 1) or detect(*call))
+    tracker, random, counts, most = Tracker(4), np.random.default_rng(0), [], 0
+    for frame in range(80):
+        shot = frame // 20
+        image = np.full((1080, 1920, 3), 60 + 50 * shot, np.uint8)
+        if event == "cut":
+            image[300:780, 400 * shot : 400 * shot + 640] = demo_frames[frame]
+        else:
+            image[:400] = cv2.resize(random.integers(0, 255, (4, 16, 3), np.uint8), (1920, 400))
+        work.clear()
+        counts.append(len(tracker.update(image, frame / 30)))
+        most = max(most, sum(work) * (frame > 0))
+    assert 0 < most <= 3
+    assert counts[4::20] == counts[19::20] == [event == "cut"] * 4
+
+
+def test_a_series_of_photos_is_searched_at_once_however_quickly_it_comes(demo_frames):
+    tracker = Tracker(4)
+    for number in range(6):
+        image = np.full((720, 1280, 3), 250 * (number % 2), np.uint8)
+        image[:120, 180 * number : 180 * number + 160] = cv2.resize(demo_frames[0], (160, 120))
+        assert len(tracker.update(image, number / 1000)) == 1
+
+
+def turned(image, degrees):
+    """Clockwise, on a square that holds it at any angle."""
+    turn = cv2.getRotationMatrix2D((image.shape[1] / 2, image.shape[0] / 2), -degrees, 1)
+    turn[:, 2] += (max(image.shape) - np.array(image.shape[1::-1])) / 2
+    return cv2.warpAffine(image, turn, (max(image.shape),) * 2, borderValue=(128, 128, 128))
+
+
+@pytest.mark.parametrize("name", ["intel_smile.mp4", "grid_lbbc2a.mpg"])
+def test_a_clip_at_any_roll_gives_its_intensities_and_its_roll(data, name):
+    images = [frame.image for frame in read_frames(data / "clips" / name)][:60:4]
+
+    def measure(degrees):
+        analyzer = liveau.Analyzer()
+        faces = [analyzer.process(turned(image, degrees), n / 8).faces for n, image in enumerate(images)]
+        assert [len(found) for found in faces] == [1] * len(images), degrees
+        return np.array([face.values[0] for (face,) in faces]), np.array(
+            [face.landmarks.pose.roll for (face,) in faces]
+        )
+
+    upright, upright_roll = measure(0)
+    for degrees in range(30, 360, 30):
+        intensities, roll = measure(degrees)
+        assert np.abs(intensities - upright).mean() < 0.15, degrees
+        assert np.abs((roll - upright_roll - degrees + 180) % 360 - 180).max() < 3, degrees
+
+
+@pytest.mark.parametrize("step", [30, 90, 180])
+def test_a_picture_that_turns_suddenly_leaves_no_phantom(demo_frames, step):
+    tracker = Tracker(4)
+    for frame in range(60):
+        degrees = step * (frame // 10)
+        faces = tracker.update(turned(demo_frames[frame], degrees), frame / 30)
+        assert len(faces) == 1 or (not faces and frame % 10 < 8), frame
+        assert all(abs((face.pose.roll - degrees + 180) % 360 - 180) < 12 for face in faces), frame
+        assert all(face.track == 0 for face in faces)
 
 
 def test_someone_who_jumps_in_a_fixed_shot_leaves_no_ghost_and_keeps_their_number(data, monkeypatch):
@@ -190,3 +262,9 @@ def test_faces_beyond_the_limit_are_logged_once(head, caplog):
     analyzer, both = liveau.Analyzer(max_faces=1), stage((head("002"), 50, 260), (head("043"), 500, 260))
     assert [len(analyzer.process(both, frame / 2).faces) for frame in range(4)] == [1] * 4
     assert [message.partition(" are")[0] for message in caplog.messages] == ["Faces beyond the limit of 1"]
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_a_print_of_lips_is_no_face(data, shift):
+    image = next(read_frames(data / "clips" / "intel_sign_brother.mkv")).image
+    assert len(Tracker(4).update(np.roll(image, 3 * shift, 1), 0.0)) == 1

@@ -17,14 +17,13 @@ from liveau.batch.record import Record
 from liveau.batch.store import Entry, Store, digest_of, fingerprint
 from liveau.engine.model import Model
 from liveau.errors import InputError, OutputError
-from liveau.files import state_of
+from liveau.files import appearance_digest, state_of
 from liveau.outputs.summary import Outcome
 from liveau.sources.discovery import Found
 from liveau.sources.footage import Footage, survey
 from liveau.sources.markers import read_markers
 from liveau.sources.people import Participant
 from liveau.sources.tables import one_spelling
-from liveau.vision.appearance import appearance_digest
 
 _RESERVED_NAMES = ("summary", "epochs")
 _RESERVED_ENDINGS = (".events", ".summary", ".epochs", ".new")  # such a name could meet another input's side files

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,14 +20,14 @@ from liveau.pipeline.estimation import Neutrals, seen_together
 from liveau.pipeline.tracking import fresh_tracker, track_frames, until_fault, write_track
 from liveau.records import (
     NO_FACE,
-    Box,
     Floats32,
     Track,
+    copy_column,
     frame_starts,
     rows_by_face,
     summed_descriptors,
 )
-from liveau.sources.footage import read_piece
+from liveau.sources.footage import read_again, read_piece
 from liveau.sources.video import Piece
 from liveau.vision.mesh import window_around
 from liveau.vision.window import Window
@@ -97,16 +98,15 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
 
     def watched(frames: Iterable[RawFrame]) -> Iterator[RawFrame]:
         for frame in frames:
+            if frame.number >= 0 and not any(found.size):
+                found.size = frame.picture.shape[1], frame.picture.shape[0]
             yield frame
-            if frame.number >= 0 and frame.time < piece.end:
-                found.size = found.size if any(found.size) else (frame.picture.shape[1], frame.picture.shape[0])
-                if tracker.crowded and found.crowded_at is None:
-                    found.crowded_at = frame.time
 
     read = piece._replace(end=piece.end + _RUN_OUT) if piece.end == job.options.end else piece
     frames = watched(metered(until_fault(read_piece(job.footage, read), faults), job.work))
-    with written_whole(found.spool) as partial, partial.open("wb") as spool:
-        for tracked in track_frames(frames, tracker, textured=settings.model.transform.reads_texture):
+    textured, rewind = settings.model.transform.reads_texture, partial(read_again, job.footage, piece)
+    with written_whole(found.spool) as unfinished, unfinished.open("wb") as spool:
+        for tracked in track_frames(frames, tracker, textured=textured, rewind=rewind):
             lead_in, block = np.split(tracked, [np.count_nonzero(tracked["frame"] < 0)])
             if len(lead_in):
                 found.entering = _windows(lead_in[lead_in["time"] == lead_in["time"][-1]])
@@ -118,6 +118,8 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
                 neutrals.learn(block)
                 places.append(spool.tell())
                 write_track(spool, block)
+    if tracker.crowded_at is not None and tracker.crowded_at < piece.end:
+        found.crowded_at = max(tracker.crowded_at, found.start)
     found.tail = min(places, default=0)
     found.neutrals = {number: neutrals.learned(number) for number in found.people}
     found.fault = str(faults[0]) if faults else ""
@@ -126,5 +128,5 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
 
 def _windows(rows: Track) -> dict[int, Window]:
     """The windows around one frame's faces, by number."""
-    faces = zip(rows["track"].tolist(), rows["box"].tolist(), rows["points"], strict=True)
-    return {number: window_around(Box(*box), points) for number, box, points in faces if number != NO_FACE}
+    faces = zip(rows["track"].tolist(), copy_column(rows, "points"), strict=True)
+    return {number: window_around(points) for number, points in faces if number != NO_FACE}

@@ -20,8 +20,7 @@ from liveau.records import (
     Pose,
     Result,
     Track,
-    join_tracks,
-    track_of_frame,
+    track_of_frames,
 )
 from liveau.units import SEEN_THRESHOLD
 
@@ -83,7 +82,7 @@ def table_rows(track: Track, values: Floats, units: tuple[str, ...]) -> Floats:
 
 def number_rows(results: list[Result], units: tuple[str, ...]) -> Floats:
     """The table's rounded numbers for some results: one row per face per frame."""
-    track = join_tracks([track_of_frame(r.frame, r.time, [face.landmarks for face in r.faces]) for r in results])
+    track = track_of_frames([(r.frame, r.time, [face.landmarks for face in r.faces]) for r in results])
     nobody = [np.full((len(UNIT_SUFFIXES), len(units)), np.nan)]
     values = [own for result in results for own in [face.values for face in result.faces] or nobody]
     return table_rows(track, np.array(values), units)

@@ -71,7 +71,7 @@ class Analyzer:
         self._remember(time)
         for face in result.faces:
             face.landmarks.descriptor = None
-        if self._tracker.crowded and not self._said_crowded:
+        if self._tracker.crowded_at is not None and not self._said_crowded:
             self._said_crowded = True
             _log.warning("Faces beyond the limit of %d are left out: raise max faces.", self._settings.max_faces)
         return result

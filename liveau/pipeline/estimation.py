@@ -8,8 +8,18 @@ from liveau.engine.features import Evidence, FeatureTransform, Neutral, RegionVi
 from liveau.engine.smoothing import LiveSmoother, smooth_both_ways
 from liveau.pictures import Picture
 from liveau.pipeline.settings import Settings
-from liveau.pipeline.tracking import SHORTEST_BLOCK, frame_rows
-from liveau.records import NO_FACE, Face, Floats, Observation, Track, frame_starts, join_tracks, rows_by_face
+from liveau.pipeline.tracking import SHORTEST_BLOCK, add_textures
+from liveau.records import (
+    NO_FACE,
+    Face,
+    Floats,
+    Observation,
+    Track,
+    frame_starts,
+    join_tracks,
+    rows_by_face,
+    track_of_frame,
+)
 from liveau.vision.identity import MEMORY
 
 MARGIN = SHORTEST_BLOCK  # a block is smoothed together with this many frames on either side
@@ -186,7 +196,9 @@ class LiveEstimator:
     def estimate(self, faces: Sequence[Observation], time: float, picture: Picture | None = None) -> list[Face]:
         """The faces of the next frame. Only a model that reads textures needs its `picture`."""
         model = self._settings.model
-        values = self.estimate_rows(frame_rows(0, time, faces, picture if model.transform.reads_texture else None))
+        if model.transform.reads_texture and picture is not None:
+            add_textures(faces, picture)
+        values = self.estimate_rows(track_of_frame(0, time, faces, textured=model.transform.reads_texture))
         return [Face(model.units, values[place], face) for place, face in enumerate(faces)]
 
     def estimate_rows(self, rows: Track) -> Floats:

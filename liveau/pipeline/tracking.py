@@ -1,10 +1,13 @@
 """The one loop that turns a recording's frames into a track, and a track's form on disk."""
 
+import io
 import threading
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, TypeVar, cast
 
 import numpy as np
 
@@ -12,7 +15,7 @@ from liveau.choices import MOST_FACES
 from liveau.engine.paper_features import MESH_66, read_texture
 from liveau.errors import InputError
 from liveau.pictures import Picture, RawFrame, as_image
-from liveau.records import Frame, Observation, Track, join_tracks, rows_by_face, track_of_frame
+from liveau.records import Frame, Observation, Track, join_tracks, rows_by_face, track_of_frames
 from liveau.vision.tracker import Tracker
 
 # A long track is handled in blocks of whole frames, so that memory stays flat.
@@ -20,14 +23,68 @@ SHORTEST_BLOCK, _BLOCK_FRAMES, _BLOCK_ROWS = 64, 512, 2048
 _CLEAR_LEAD = 2.0  # how many times more of the screen a recording's subject takes than anyone else
 
 Item = TypeVar("Item")
+Rewind = Callable[[float], dict[float, Picture]]  # reads some pictures again, by their times, up to the given one
 
 
-def track_frames(frames: Iterable[Frame | RawFrame], tracker: Tracker, *, textured: bool = False) -> Iterator[Track]:
-    """Follow the faces through these frames, and yield their track in blocks of whole frames."""
-    return in_blocks(
-        frame_rows(number, time, tracker.update(picture, time), picture if textured else None)
-        for picture, number, time in frames
-    )
+@dataclass(slots=True)
+class _Tracked:
+    """One frame's faces. The `arrivals` among them are in the frame before too, where they were not yet found."""
+
+    number: int
+    time: float
+    faces: list[Observation]
+    cut: bool
+    arrivals: list[Observation]
+
+
+def track_frames(
+    frames: Iterable[Frame | RawFrame], tracker: Tracker, *, textured: bool = False, rewind: Rewind | None = None
+) -> Iterator[Track]:
+    """Follow the faces through these frames, and yield their track in blocks of whole frames.
+
+    With `rewind`, a face that is found late is also followed backwards, to its first frame.
+    """
+    recent, rows, before = list[_Tracked](), 0, None
+    for frame, coming in pairwise(chain(frames, [None])):
+        picture, number, time = cast(RawFrame, frame)
+        faces = tracker.update(picture, time, last=coming is None)
+        if textured:
+            add_textures(faces, picture)
+        arrivals: list[Observation] = []
+        if rewind and before is not None and not tracker.scene.cut:
+            arrivals = [f for f in faces if not f.continuous and tracker.follow_back(before, f, recent[-1].faces)]
+        recent.append(_Tracked(number, time, faces, tracker.scene.cut, arrivals))
+        before, rows = picture, rows + len(faces)
+        is_full = len(recent) >= 2 * _BLOCK_FRAMES or (rows >= 2 * _BLOCK_ROWS and len(recent) >= 4 * SHORTEST_BLOCK)
+        if is_full or coming is None:
+            if rewind:
+                _follow_arrivals_back(recent, tracker, rewind, textured)
+            ready = len(recent) if coming is None else len(recent) // 2  # the rest may yet gain faces
+            yield track_of_frames([(done.number, done.time, done.faces) for done in recent[:ready]], textured=textured)
+            del recent[:ready]
+            rows = sum(len(kept.faces) for kept in recent)
+
+
+def _follow_arrivals_back(recent: list[_Tracked], tracker: Tracker, rewind: Rewind, textured: bool) -> None:
+    """Add to these frames the faces that were found later, in one sweep from the last frame to the first."""
+    followed, pictures = list[Observation](), dict[float, Picture]()
+    for later, earlier in pairwise(reversed(recent)):
+        followed, later.arrivals = [] if later.cut else followed + later.arrivals, []
+        if followed and earlier.time not in pictures:
+            pictures.clear()
+            pictures = rewind(earlier.time)
+        if (picture := pictures.get(earlier.time)) is None:
+            followed = []
+            continue
+        found = []
+        for face in followed:
+            if same := tracker.follow_back(picture, face, earlier.faces):
+                face.continuous = True
+                found.append(same)
+                earlier.faces = sorted([*earlier.faces, same], key=lambda face: face.track)
+        if textured:
+            add_textures(found, picture)
+        followed = found
 
 
 def track_whole(frames: Iterable[Frame | RawFrame], tracker: Tracker | None = None) -> Track:
@@ -35,26 +92,12 @@ def track_whole(frames: Iterable[Frame | RawFrame], tracker: Tracker | None = No
     return join_tracks(list(track_frames(frames, tracker or fresh_tracker())))
 
 
-def frame_rows(number: int, time: float, faces: Sequence[Observation], textures_from: Picture | None = None) -> Track:
-    """One frame's rows. Given the picture, each face gets its texture first."""
-    if textures_from is not None and faces:
-        image = as_image(textures_from)
+def add_textures(faces: Sequence[Observation], picture: Picture) -> None:
+    """Read each face's local binary patterns, for a model with the papers' features."""
+    if faces:
+        image = as_image(picture)
         for face in faces:
             face.texture = read_texture(image, face.points[MESH_66, :2])
-    return track_of_frame(number, time, faces, textured=textures_from is not None)
-
-
-def in_blocks(frames: Iterable[Track]) -> Iterator[Track]:
-    """Join single frames' rows. Every block but the last has SHORTEST_BLOCK frames or more."""
-    block, rows = [], 0
-    for frame in frames:
-        block.append(frame)
-        rows += len(frame)
-        if len(block) == _BLOCK_FRAMES or (rows >= _BLOCK_ROWS and len(block) >= SHORTEST_BLOCK):
-            yield join_tracks(block)
-            block, rows = [], 0
-    if block:
-        yield join_tracks(block)
 
 
 def fresh_tracker(max_faces: int = MOST_FACES, task: Path | None = None) -> Tracker:
@@ -80,7 +123,9 @@ def until_fault(items: Iterable[Item], faults: list[InputError]) -> Iterator[Ite
 
 def write_track(file: IO[bytes], block: Track) -> None:
     """Append a block. A stored track is its blocks one after another, each in NumPy's .npy format."""
-    np.save(file, block, allow_pickle=False)
+    content = io.BytesIO()  # saved straight to a file, NumPy would not say that the disk is full
+    np.save(content, block, allow_pickle=False)
+    file.write(content.getbuffer())
 
 
 def read_track(path: Path, place: int = 0) -> Iterator[Track]:

@@ -1,7 +1,9 @@
 """One recording, whether a video, a photo or a folder of frames, in pieces that can be read apart from each other."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liveau.errors import InputError
-from liveau.pictures import RawFrame
+from liveau.pictures import Picture, RawFrame
 from liveau.records import Floats
 from liveau.sources.files import check_file, is_photo, read_photo, unread_pictures
 from liveau.sources.video import Entry, Piece, VideoFile
@@ -18,6 +20,8 @@ PIECE_FRAMES = 1000  # fewer towards the end, so that workers finish together; a
 LEAD_FRAMES = 15  # shared with the piece before, for the tracker to settle
 _MOST_REORDERED = 32  # places between a frame's stored and shown order; more is a jump in the timestamps
 _SEEK_EARLY = 1.0  # seconds
+_SECONDS_AGAIN, _PHOTOS_AGAIN, _PIXELS_AGAIN = 2.0, 8, 130_000_000  # how much is read again at once
+_LONGEST_DECODING = 120.0  # seconds of video
 
 
 class Footage(NamedTuple):
@@ -52,8 +56,8 @@ def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) ->
     if footage.pictures:
         times = (np.arange(len(footage.pictures)) / footage.rate).round(6)
         unread = (f"{name}: {text}" for name in footage.pictures for text in unread_pictures(footage.path / name))
-        pieces = _cut(times, dict.fromkeys(range(len(times))), start, end)
-        return Survey(*pieces, footage.rate, warnings=tuple(islice(unread, 1)))
+        pieces, count = _cut(times, dict.fromkeys(range(len(times))), start, end)
+        return Survey(pieces, count, footage.rate, warnings=tuple(islice(unread, 1)))
     check_file(footage.path)
     with VideoFile(footage.path, threads=1) as video:
         next(video.read(Piece()))
@@ -76,6 +80,7 @@ def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) ->
     }
     times = ((shown - first) * video.time_base).round(6)
     pieces, count = _cut(times, entries, start, end)
+    pieces = [piece._replace(origin=origin) for piece in pieces]
     return Survey(pieces, count, *about)
 
 
@@ -108,6 +113,31 @@ def read_piece(footage: Footage, piece: Piece) -> Iterator[RawFrame]:
             yield from video.read(piece)
     else:
         yield from _read_pictures(footage, piece)
+
+
+def read_again(footage: Footage, piece: Piece, time: float) -> dict[float, Picture]:
+    """The pictures that lead up to and include the one at `time`, by their times: as many as fit in a buffer.
+
+    There are none late in a video whose stamps allow no seeking, since that would decode it all again each time.
+    """
+    start = time - (_SECONDS_AGAIN if footage.is_video else _PHOTOS_AGAIN / footage.rate)
+    part, frames = Piece(start, time + 1e-7, start, is_last=False), deque[RawFrame]()
+    with ExitStack() as stack, suppress(InputError):  # damage was reported the first time
+        if not footage.is_video:
+            source = _read_pictures(footage, part)
+        elif piece.origin is None and time > _LONGEST_DECODING:
+            return {}
+        else:
+            video = stack.enter_context(VideoFile(footage.path, threads=1))
+            if piece.origin is not None and part.start > _SEEK_EARLY:
+                stamp = piece.origin + round((part.start - _SEEK_EARLY) / video.time_base)
+                part = part._replace(entry=Entry(stamp, None, piece.origin, 0))
+            source = video.read(part)
+        for frame in source:
+            frames.append(frame)
+            if len(frames) * math.prod(frame.picture.shape[:2]) > _PIXELS_AGAIN and len(frames) > 1:
+                frames.popleft()
+    return {frame.time: frame.picture for frame in frames}
 
 
 def _read_pictures(footage: Footage, piece: Piece) -> Iterator[RawFrame]:

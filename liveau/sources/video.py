@@ -35,7 +35,7 @@ class Entry(NamedTuple):
     """A way into the middle of a video. Stamps are in the stream's own time base."""
 
     seek_stamp: int  # somewhat before the keyframe, since seeking is not exact in every container
-    keyframe_stamp: int
+    keyframe_stamp: int | None  # None for the first that comes
     origin: int  # the stamp of the video's first frame
     number: int  # of the piece's first frame
 
@@ -48,6 +48,7 @@ class Piece(NamedTuple):
     lead: float = -math.inf
     entry: Entry | None = None
     is_last: bool = True  # of those that are read, so it answers for the file's structure up to its end
+    origin: int | None = None  # the stamp of the video's first frame, if its stamps allow seeking
 
 
 def _main_stream(container: InputContainer, path: Path) -> tuple[av.VideoStream, tuple[str, ...]]:
@@ -192,8 +193,9 @@ class VideoFile:
                 self._container.seek(entry.seek_stamp, stream=self._stream)
             packets = (packet for packet in self._container.demux(self._stream) if packet.size)
             for packet in self._as_indexed(packets, faults) if self.stamps_lag else packets:
-                if entry and packet.is_keyframe and (self._stamp(packet) or 0) >= entry.keyframe_stamp:
-                    entry = None
+                if entry and packet.is_keyframe:
+                    wanted = entry.keyframe_stamp
+                    entry = None if wanted is None or (self._stamp(packet) or 0) >= wanted else entry
                 if not entry:
                     self._place = max(self._place, packet.pos or 0)
                     yield packet

@@ -14,6 +14,7 @@ from liveau.vision.mesh import WINDOW_MARGIN
 from liveau.vision.window import Window
 
 _SAME_FACE_OVERLAP = 0.3
+_HINT_LOGIT = -1.6  # a score of 0.17
 _BOX_VALUES = 16  # per anchor, pairs: the box's centre and size, the two eyes, and four more points
 
 
@@ -42,10 +43,10 @@ class Detector:
         return cls("detector_full_range", [[(0.25, 0.25), (0.75, 0.25), (0.25, 0.75), (0.75, 0.75)]], 0.6)
 
     def detect(self, picture: Picture, view: Window) -> list[Window]:
-        """The faces in an upright view, the surest first."""
+        """The faces in a view, the surest first."""
         self._show(picture, view)
         self._network.run()
-        return self._faces(view)
+        return self._faces(view, self._least_logit)
 
     def detect_later(self, picture: Picture, view: Window) -> Callable[[], list[Window]]:
         """The same on another thread. Call the result, which waits for it, before using this detector again."""
@@ -65,38 +66,44 @@ class Detector:
             thread.join()
             if failures:
                 raise failures[0]
-            return self._faces(view)
+            return self._faces(view, self._least_logit)
 
         return faces
+
+    def hints(self, view: Window) -> list[Window]:
+        """After a detection in this view: all that might be a face. Small and turned faces get low scores."""
+        return self._faces(view, _HINT_LOGIT)
 
     def _show(self, picture: Picture, view: Window) -> None:
         view.cut(picture, self._crop, cv2.BORDER_CONSTANT)
         self._network.show("picture", self._crop, 2 / 255, -1)
 
-    def _candidates(self) -> tuple[Floats, Floats]:
+    def _candidates(self, least_logit: float) -> tuple[Floats, Floats]:
         """The scores of the anchors that see a face, highest first, and their (centre, size, eye, eye) in the crop."""
         found = []
         for logits, values, anchors in self._grids:
-            for row, column, anchor in np.argwhere(logits > self._least_logit).tolist():
+            for row, column, anchor in np.argwhere(logits > least_logit).tolist():
                 box = values[row, column, _BOX_VALUES * anchor :][:8].astype(float).reshape(4, 2)
                 box[0] += (anchors[anchor] + (column, row)) * len(self._crop) / len(logits)
                 found.append((1 / (1 + math.exp(-logits[row, column, anchor])), box))
         found.sort(key=lambda candidate: -candidate[0])
         return np.array([score for score, _ in found]), np.array([box for _, box in found])
 
-    def _faces(self, view: Window) -> list[Window]:
+    def _faces(self, view: Window, least_logit: float) -> list[Window]:
         """Overlapping candidates are one face, at their weighted mean."""
-        scores, boxes = self._candidates()
-        step, origin = view.side / len(self._crop), np.array([view.x, view.y]) - view.side / 2
+        scores, boxes = self._candidates(least_logit)
+        step, to_picture = view.side / len(self._crop), view.to_picture(len(self._crop))[:2]
         windows = []
         while len(boxes):
             same = _overlaps(boxes) > _SAME_FACE_OVERLAP
             same[0] = True
-            centre, size, first_eye, second_eye = np.average(boxes[same], 0, scores[same]) * step
+            centre, size, first_eye, second_eye = np.average(boxes[same], 0, scores[same])
             across, down = second_eye - first_eye
             if size.min() > 0:
-                x, y = (centre + origin).tolist()
-                windows.append(Window(x, y, WINDOW_MARGIN * float(size.max()), math.atan2(down, across)))
+                x, y = (to_picture @ (*centre, 1)).tolist()
+                windows.append(
+                    Window(x, y, WINDOW_MARGIN * step * float(size.max()), view.angle + math.atan2(down, across))
+                )
             boxes, scores = boxes[~same], scores[~same]
         return windows
 

@@ -45,10 +45,11 @@ class Sighting:
     origin: Person | None
     found_in: Window  # with `settled`, what the landmarker was given
     settled: bool
+    frame: int = 0  # as the tracker counts them
     uncovered: Flags | None = None
 
     def __post_init__(self) -> None:
-        self.window = window_around(self.face.box, self.face.points)
+        self.window = window_around(self.face.points)
         self.covered, self.descriptor = cast(Floats32, self.face.covered), cast(Floats32, self.face.descriptor)
 
 
@@ -85,6 +86,12 @@ def remember(person: Person, sighting: Sighting, time: float) -> None:
     person.descriptor = descriptor / np.float32(math.sqrt(descriptor @ descriptor) or 1)
     sighting.origin = None  # or every person would hold on to all that came before it
     person.last, person.time, person.behind = sighting, time, None
+
+
+def is_followed(before: Sighting, after: Sighting) -> bool:
+    """Whether the window on a face, taken to the next frame, is still on the same person."""
+    after.origin = Person(0, before, 0.0, before.descriptor)
+    return _score(after.origin, after, 0.0, False) >= SAME_PERSON
 
 
 def _score(person: Person, sighting: Sighting, time: float, new_shot: bool) -> float:

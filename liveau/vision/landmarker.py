@@ -3,6 +3,7 @@
 `MeshLandmarker` is liveau's own. `MediaPipeLandmarker` lets Google's current Face Landmarker place the points.
 """
 
+import math
 import weakref
 from importlib.util import find_spec
 from os import PathLike
@@ -32,7 +33,8 @@ _VIEW_WEIGHT = 3.0  # cm, so that the direction of view counts among the main mo
 
 LEAST_CONFIDENCE = 0.5
 _SMALLEST_WINDOW = 20.0  # pixels
-_OFF_CENTRE = 0.1  # the offset from its own window beyond which the mesh looks again
+# The mesh looks again if the face is this far from its window in place and size, or in roll (radians).
+_OFF_CENTRE, _OFF_LEVEL, _MOST_REFITS = 0.1, 0.3, 2
 COVERED = 0.5  # the chance from which a point is hidden
 _TOWARDS_PROFILE = 40.0, 60.0  # degrees of yaw
 _UPPER_LIDS = 159, 386
@@ -55,8 +57,12 @@ class MeshLandmarker:
     def observe(self, picture: Picture, window: Window, *, settled: bool) -> Observation | None:
         fit = self._mesh.fit(picture, window)
         # The mesh is accurate only in a window that it chose itself.
-        if fit.confidence >= LEAST_CONFIDENCE and (not settled or window.offset(fit.window) > _OFF_CENTRE):
-            fit = self._mesh.fit(picture, fit.window)
+        for _ in range(_MOST_REFITS):
+            level = math.cos(window.angle - fit.window.angle) > math.cos(_OFF_LEVEL)
+            if fit.confidence < LEAST_CONFIDENCE or (settled and level and window.offset(fit.window) <= _OFF_CENTRE):
+                break
+            window, settled = fit.window, True
+            fit = self._mesh.fit(picture, window)
         (height, width), (x, y, side, _) = picture.shape[:2], fit.window
         if not (fit.confidence >= LEAST_CONFIDENCE and side >= _SMALLEST_WINDOW and 0 < x < width and 0 < y < height):
             return None

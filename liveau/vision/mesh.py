@@ -16,6 +16,7 @@ from liveau.vision.window import Window
 MESH_NETWORK = GOOGLE_NETWORKS / "mesh.npz"
 CROP_SIZE = 192
 WINDOW_MARGIN = 1.5
+_SLIGHT_TILT = 0.2  # radians; from twice this on, a face is measured along its own axes
 _MESH_POINTS, _OUTER_EYE_CORNERS = 468, (33, 263)
 _HEAD_MAPS = "463", "465", "469"  # the last 4 x 4 maps of the lips and each eye
 # A face that is dimmer than this is brightened, or the network would see a smaller expression in it.
@@ -68,14 +69,27 @@ class Mesh:
         left, top, right, bottom = _to_picture(self.crop_points, window.to_picture(CROP_SIZE), points)
         box = Box(left, top, right - left, bottom - top)
         confidence = 0.5 + 0.5 * math.tanh(maps["presence"].item(1, 1, 0) / 2)
-        return MeshFit(points, confidence, box, window_around(box, points))
+        return MeshFit(points, confidence, box, window_around(points))
 
 
-def window_around(box: Box, points: Floats32) -> Window:
-    """The window in which to look for this face next: around its box, and turned with its eyes."""
-    (x, y, width, height), (first, second) = box, _OUTER_EYE_CORNERS
-    angle = math.atan2(points.item(second, 1) - points.item(first, 1), points.item(second, 0) - points.item(first, 0))
-    return Window(x + width / 2, y + height / 2, WINDOW_MARGIN * max(width, height), angle).snapped()
+def window_around(points: Floats32) -> Window:
+    """The window in which to look for this face next: around its points, and turned with its eyes."""
+    return Window(*_enclose(points, *_OUTER_EYE_CORNERS)).snapped()
+
+
+@kernel
+def _enclose(points: Floats32, first_eye: int, second_eye: int) -> tuple[float, float, float, float]:
+    angle = math.atan2(points[second_eye, 1] - points[first_eye, 1], points[second_eye, 0] - points[first_eye, 0])
+    # MediaPipe measures the face along the picture's axes, which would make a tilted one's window too small or large.
+    axes = angle * min(max(abs(angle) / _SLIGHT_TILT - 1, 0.0), 1.0)
+    cos, sin = math.cos(axes), math.sin(axes)
+    left = top = math.inf
+    right = bottom = -math.inf
+    for i in range(len(points)):
+        x, y = cos * points[i, 0] + sin * points[i, 1], cos * points[i, 1] - sin * points[i, 0]
+        left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+    x, y = (left + right) / 2, (top + bottom) / 2
+    return cos * x - sin * y, sin * x + cos * y, WINDOW_MARGIN * max(right - left, bottom - top), angle
 
 
 @kernel

@@ -1,14 +1,19 @@
-"""The vision stage's loop: follow known faces, look for others, and say which landmarks are missing."""
+"""The vision stage's loop: follow known faces, examine what the search finds, and number the people."""
 
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from liveau.files import PRETRAINED_APPEARANCE
 from liveau.landmarks import OUTLINES_BY_PART
 from liveau.pictures import Picture
 from liveau.records import Observation
-from liveau.vision.identity import SAME_PERSON, Identities, Person, Sighting, remember
+from liveau.vision.identity import SAME_PERSON, Identities, Person, Sighting, is_followed, remember
 from liveau.vision.landmarker import COVERED, Landmarker, MediaPipeLandmarker, MeshLandmarker
-from liveau.vision.search import Scene, Search
+from liveau.vision.mesh import window_around
+from liveau.vision.search import Candidate, Scene, Search
 from liveau.vision.window import SAME_FACE, Window
 
 _SURE_OF_NEWCOMER = 0.95
@@ -19,11 +24,29 @@ _EYES_AND_MOUTH = [*OUTLINES_BY_PART["eyes"], OUTLINES_BY_PART["lips"][0]]
 _LOOK_FOR_LOST = 1.0  # seconds
 _STAYS_COVERED = 0.3  # a point that was covered returns only when it is clearly free
 
+# The mesh also fits an upright face onto one that is upside down, but with lower log odds: 99 in 100 such fits stay
+# under _RIGHT_WAY_UP. Below that, the other rolls are tried, and one wins if it is better by _CLEARLY_BETTER.
+_ROLLS = 0.0, math.pi, math.pi / 2, -math.pi / 2
+_RIGHT_WAY_UP, _CLEARLY_BETTER, _SUDDEN_FALL = 19.0, 3.0, 8.0
+_OVERTURNS_UPRIGHT, _SURE_OF_TURNED = 16.0, 8.0
+_CONFIRMING_VIEWS = (0.0, 1.0), (math.pi, 1.7)  # roll and size; a face that is upside down gets too small a box
+# Under these log odds, the full-range detector must see a newcomer too.
+_BEYOND_DOUBT = 12.0
+
+# In a live stream, the search is spread over frames. Work is counted in runs of the mesh.
+_WORK_PER_FACE, _USUAL_RATE = 3, 30
+_NEAR_LOOK, _FAR_LOOK, _EXAMINATION = 1, 3, 2
+_FRAMES_PER_LOOK = 2  # after which a look on the other thread is read, however soon it ends, so that results repeat
+# A first frame, which may be a photo, gets no finer tiles than these if all it shows is one face this large.
+_PORTRAIT_LEVELS, _PORTRAIT_SHARE = 1, 0.2
+
+Steps = Iterator[int | Sighting]  # each step first yields its cost. The last may yield a face.
+
 
 class Tracker:
-    """After `update`, `crowded` says that a face beyond `max_faces` was seen since the last cut.
+    """Finds and follows the faces in one recording. `crowded_at` is when a face beyond `max_faces` was first seen.
 
-    A `thorough` tracker spends more on finding small faces in large pictures.
+    A `thorough` tracker, for files, finds smaller faces in large pictures and never puts a look off.
     With a `task`, that Face Landmarker places the points; finding, following and visibility stay as they are.
     """
 
@@ -35,31 +58,36 @@ class Tracker:
         thorough: bool = False,
         task: Path | None = None,
     ) -> None:
-        self._max_faces = max_faces
+        self._max_faces, self._thorough = max_faces, thorough
         self._landmarker: Landmarker = MediaPipeLandmarker(task, appearance) if task else MeshLandmarker(appearance)
         self._search = Search(thorough)
         self.reset()
 
     def reset(self) -> None:
         """Begin another recording, without loading the networks again."""
-        self._search.reset()
-        self._scene, self._identities = Scene(), Identities()
-        self.crowded = False
+        self._search.collect()
+        self.scene, self._identities = Scene(), Identities()
+        self._sightings: list[Sighting] = []
+        self._waiting = deque[tuple[int, Steps]]()  # examinations, each with the cost of its next step
+        self._frame = self._frames_to_wait = 0
+        self.crowded_at: float | None = None
 
-    @property
-    def followed(self) -> list[Person]:
-        """The people in the last frame."""
-        return self._identities.present
-
-    def update(self, picture: Picture, time: float) -> list[Observation]:
-        """The faces in this frame, by track number."""
-        scene = self._scene
+    def update(self, picture: Picture, time: float, *, last: bool = False) -> list[Observation]:
+        """The faces in this frame, by number. In a recording's `last` frame, no look is left for later."""
+        scene, identities = self.scene, self._identities
         scene.advance(picture, time)
-        self.crowded &= not scene.cut
-        sightings = self._follow(picture)
-        self._add_newcomers(picture, time, sightings)
-        self._identities.assign(sightings, time, scene.new_shot)
-        for person, sighting in zip(self.followed, sightings, strict=True):
+        self._frame += 1
+        self._picture, self._time, self._work = picture, time, math.inf
+        if scene.streaming and not (self._thorough or last):
+            self._work = _WORK_PER_FACE * max(len(identities.present), 1) * max(round(scene.step * _USUAL_RATE), 1)
+        if scene.cut:
+            self._search.collect()
+            self._waiting.clear()
+        self._follow()
+        self._find_lost()
+        self._find_newcomers(last)
+        identities.assign(self._sightings, time, scene.new_shot)
+        for person, sighting in zip(identities.present, self._sightings, strict=True):
             face = sighting.face
             face.track, face.continuous = person.number, sighting.origin is person
             sighting.uncovered = sighting.covered < COVERED
@@ -67,52 +95,199 @@ class Tracker:
                 sighting.uncovered &= person.last.uncovered | (sighting.covered < _STAYS_COVERED)
                 face.visible &= sighting.uncovered
             remember(person, sighting, time)
-        return sorted((sighting.face for sighting in sightings), key=lambda face: face.track)
+        return sorted((sighting.face for sighting in self._sightings), key=lambda face: face.track)
 
-    def _follow(self, picture: Picture) -> list[Sighting]:
-        sightings: list[Sighting] = []
-        for person in self.followed:
-            last, cut = person.last, self._scene.cut
+    def follow_back(self, picture: Picture, later: Observation, others: Sequence[Observation]) -> Observation | None:
+        """The face `later` in the frame before its own, unless it is not there or is among that frame's `others`."""
+        known = [Sighting(face, None, window_around(face.points), True) for face in (later, *others)]
+        window = known[0].window
+        if len(others) >= self._max_faces or any(face.track == later.track for face in others):
+            return None
+        face = None if _taken(window, known[1:]) else self._landmarker.observe(picture, window, settled=True)
+        if face is None or face.confidence < _SURE_OF_NEWCOMER:
+            return None
+        found = Sighting(face, None, window, True)
+        if _taken(found.window, known[1:]) or found.covered.mean() >= _MOST_COVERED_NEWCOMER:
+            return None
+        face.track = later.track
+        return face if is_followed(known[0], found) else None
+
+    def _follow(self) -> None:
+        """Look for each face of the last frame where it was."""
+        cut, sightings = self.scene.cut, []
+        self._sightings = []
+        for person in self._identities.present:
+            last = person.last
             # The same picture through the same window gives the same numbers.
-            window, settled = (last.found_in, last.settled) if self._scene.frozen else (last.window, not cut)
-            if found := self._look(picture, window, None if cut else person, settled=settled):
+            window, settled = (last.found_in, last.settled) if self.scene.frozen else (last.window, not cut)
+            found = self._look(window, None if cut else person, settled=settled)
+            self._work -= 1 if settled or not found else _EXAMINATION
+            if found and _log_odds(found) < min(_RIGHT_WAY_UP, math.inf if cut else _log_odds(last) - _SUDDEN_FALL):
+                steps = self._best_roll(window, found)
+                if cut and self._work < math.inf:
+                    self._queue(steps)
+                    continue
+                found = next((step for step in steps if isinstance(step, Sighting)), found)
+            if found:
                 sightings.append(found)
-        if len(sightings) < 2:
-            return sightings
         # When one face passes behind another, both windows end on the front one. The one whom it resembles keeps it.
-        distinct: list[Sighting] = []
-        for sighting in sorted(sightings, key=lambda s: -s.origin.likeness(s) if s.origin else 0):
-            if not _taken(sighting.window, distinct):
-                distinct.append(sighting)
-        return distinct
+        if len(sightings) > 1:
+            sightings.sort(key=lambda s: -s.origin.likeness(s) if s.origin else 0)
+        for sighting in sightings:
+            if not _taken(sighting.window, self._sightings):
+                self._sightings.append(sighting)
 
-    def _add_newcomers(self, picture: Picture, time: float, sightings: list[Sighting]) -> None:
-        since = max(time - _LOOK_FOR_LOST, self._scene.shot_start)  # a place in one shot says nothing about the next
-        recent = (person for person in self._identities.people if since <= person.time <= time)
-        origins = [sighting.origin for sighting in sightings]
-        just_lost = [person.last.window for person in recent if person not in origins]
-        followed = [sighting.window for sighting in sightings]
-        candidates = self._search.candidates(picture, time, self._scene, followed, just_lost[: self._max_faces])
-        if len(candidates) > self._max_faces - len(sightings):  # the nearest faces get the free places
-            candidates.sort(key=lambda window: -window.side)
-        for window in candidates:
-            if _taken(window, sightings):
+    def _find_lost(self) -> None:
+        """Look closely at where faces were lately lost. A place in one shot says nothing about the next."""
+        if self.scene.cut or self._waiting:
+            return
+        since, origins = max(self._time - _LOOK_FOR_LOST, self.scene.shot_start), [s.origin for s in self._sightings]
+        lost = [one.last for one in self._identities.people if since <= one.time <= self._time and one not in origins]
+        for last in lost[: self._max_faces]:
+            frames_since = self._frame - last.frame
+            if self._work < math.inf and frames_since > 2 and frames_since % 2:  # leaves room for the other looks
                 continue
-            found = self._look(picture, window, None, settled=False)
-            if found and _is_convincing(found) and not _taken(found.window, sightings):
-                sightings[:] = [known for known in sightings if not _is_explained_by(known, found)]
-                if len(sightings) == self._max_faces:
-                    self.crowded = True
-                    return
-                sightings.append(found)
+            self._work -= _NEAR_LOOK
+            for window in self._search.look_closely(self._picture, last.window):
+                if not _taken(window, self._sightings):
+                    self._work -= _EXAMINATION
+                    if (found := self._look(window, None, settled=False)) or frames_since == 1:
+                        self._queue(self._best_roll(window, found))
 
-    def _look(self, picture: Picture, window: Window, origin: Person | None, *, settled: bool) -> Sighting | None:
-        face = self._landmarker.observe(picture, window, settled=settled)
-        return None if face is None else Sighting(face, origin, window, settled)
+    def _find_newcomers(self, last: bool) -> None:
+        """Take the looks that are due and examine what they find, as far as this frame's work allows."""
+        search, hurried = self._search, self._work < math.inf
+        search.advance(
+            self._picture, self._time, self.scene, [sighting.window for sighting in self._sightings], last=last
+        )
+        due = search.due()
+        self._frames_to_wait -= 1
+        if due or self._frames_to_wait <= 0:
+            self._consider(search.collect())
+        self._examine()
+        found: list[Candidate] = []
+        for view, following in pairwise([*due, None]):
+            if view is None or (view.window.angle and self._sightings):
+                continue
+            aside = hurried and view.far and bool(self._sightings)
+            cost = _FAR_LOOK if view.far and not aside else _NEAR_LOOK
+            if self._waiting or cost > self._work or (view.level > _PORTRAIT_LEVELS and self._is_portrait()):
+                break
+            self._work -= cost
+            if aside:
+                search.look_later(self._picture, view)
+                self._frames_to_wait = _FRAMES_PER_LOOK
+                break
+            found += search.look(self._picture, view)
+            if hurried or not following or following.level != view.level or following.window.angle:
+                self._consider(found)
+                self._examine()
+                found = []
+
+    def _is_portrait(self) -> bool:
+        sides = [sighting.window.side for sighting in self._sightings]
+        return self.scene.cut and len(sides) == 1 and sides[0] >= _PORTRAIT_SHARE * max(self.scene.size)
+
+    def _consider(self, candidates: list[Candidate]) -> None:
+        if len(candidates) > self._max_faces - len(self._sightings):  # the nearest faces get the free places
+            candidates.sort(key=lambda candidate: -candidate.window.side)
+        for candidate in sorted(candidates, key=lambda candidate: candidate.weak):
+            self._queue(self._examination(candidate))
+
+    def _queue(self, steps: Steps) -> None:
+        self._waiting.append((0, steps))
+
+    def _examine(self) -> None:
+        """Go on with the waiting examinations, and admit the faces that they end in."""
+        while self._waiting and self._waiting[0][0] <= max(self._work, 0):
+            cost, steps = self._waiting.popleft()
+            self._work -= cost
+            step = next(steps, None)
+            if isinstance(step, int):
+                self._waiting.appendleft((step, steps))
+            elif step and _is_convincing(step) and not _taken(step.window, self._sightings):
+                self._sightings = [known for known in self._sightings if not _is_explained_by(known, step)]
+                if len(self._sightings) < self._max_faces:
+                    self._sightings.append(step)
+                else:
+                    self.crowded_at = self._time if self.crowded_at is None else self.crowded_at
+                    self._waiting.clear()
+
+    def _examination(self, candidate: Candidate) -> Steps:
+        window = candidate.window
+        if candidate.weak and not _taken(window, self._sightings):
+            for roll, zoom in _CONFIRMING_VIEWS:
+                yield _NEAR_LOOK
+                if closer := self._closer(window._replace(side=zoom * window.side, angle=roll)):
+                    break
+            else:
+                return
+            window = closer
+        if not _taken(window, self._sightings):
+            yield _EXAMINATION
+            for step in self._best_roll(window, self._look(window, None, settled=False)):
+                if isinstance(step, int) or _log_odds(step) >= _BEYOND_DOUBT:
+                    yield step
+                elif _is_convincing(step):
+                    yield _FAR_LOOK
+                    if self._search.confirms(self._picture, step.window):
+                        yield from self._as_of_now(step)
+
+    def _best_roll(self, window: Window, found: Sighting | None) -> Steps:
+        """The face in this window, the right way up. `found` is what the window gave at its own roll."""
+        best = found
+        for roll in _ROLLS:
+            if best and (_log_odds(best) >= _RIGHT_WAY_UP or _is_near(best.window.angle, roll)):
+                continue
+            yield _NEAR_LOOK
+            if closer := self._closer(window._replace(angle=roll)):
+                yield _EXAMINATION
+                other = self._look(closer, None, settled=False)
+                if not other or _log_odds(other) <= _odds_to_beat(best):
+                    continue
+                if _log_odds(other) < _RIGHT_WAY_UP and not _is_near(other.window.angle, 0.0):
+                    yield _FAR_LOOK
+                    if not self._search.confirms(self._picture, other.window):
+                        continue
+                best = other
+        if best:
+            yield from self._as_of_now(best)
+
+    def _as_of_now(self, sighting: Sighting) -> Steps:
+        """A face that may have been seen some frames ago, in the present one."""
+        if sighting.frame == self._frame:
+            yield sighting
+        else:
+            yield _EXAMINATION
+            yield from filter(None, [self._look(sighting.window, None, settled=True)])
+
+    def _closer(self, window: Window) -> Window | None:
+        return min(self._search.look_closely(self._picture, window), key=window.offset, default=None)
+
+    def _look(self, window: Window, origin: Person | None, *, settled: bool) -> Sighting | None:
+        face = self._landmarker.observe(self._picture, window, settled=settled)
+        return None if face is None else Sighting(face, origin, window, settled, self._frame)
+
+
+def _odds_to_beat(best: Sighting | None) -> float:
+    """The log odds that another roll needs. Most faces are upright, so an upright fit gets the benefit of the doubt."""
+    if best is None:
+        return 0.0
+    return max(_log_odds(best) + _CLEARLY_BETTER, _OVERTURNS_UPRIGHT * _is_near(best.window.angle, 0.0))
+
+
+def _is_near(roll: float, other: float) -> bool:
+    return math.cos(roll - other) > math.cos(math.pi / 4)
+
+
+def _log_odds(sighting: Sighting) -> float:
+    confidence = sighting.face.confidence
+    return math.log(max(confidence, 1e-15) / max(1 - confidence, 1e-15))
 
 
 def _is_convincing(newcomer: Sighting) -> bool:
     covered, sure = newcomer.covered, newcomer.face.confidence >= _SURE_OF_NEWCOMER
+    sure &= _is_near(newcomer.window.angle, 0.0) or _log_odds(newcomer) >= _SURE_OF_TURNED
     clearest = min(covered[part].mean() for part in _EYES_AND_MOUTH)
     return bool(sure and covered.mean() < _MOST_COVERED_NEWCOMER and clearest < _PLAIN_TO_SEE)
 

@@ -11,10 +11,10 @@ import liveau
 from liveau.outputs.schema import table_rows
 from liveau.pipeline.estimation import Neutrals, estimate_blocks, estimate_track
 from liveau.pipeline.settings import Settings
-from liveau.pipeline.tracking import in_blocks, read_track, track_whole, write_track
-from liveau.records import Frame, track_of_frame
+from liveau.pipeline.tracking import read_track, track_whole, write_track
+from liveau.records import Frame, track_of_frames
 from liveau.sources import footage
-from liveau.sources.files import read_raw_frames
+from liveau.sources.files import read_frames, read_raw_frames
 from liveau.vision.detector import Detector
 from liveau.vision.mesh import Mesh
 from liveau.vision.tracker import Tracker
@@ -168,11 +168,42 @@ def test_small_faces_in_a_meeting_grid_are_found_or_reported(annotate, tmp_path,
         assert len(liveau.annotate("grid.mp4", max_faces=4)) == 8
 
 
-def test_a_small_newcomer_in_a_wide_shot_is_found_within_a_sweep(woman):
-    first = (woman[0], 300, 400)
-    alone, joined = scene((1920, 1080), first), scene((1920, 1080), first, (scaled(woman[0], 0.25), 1800, 950))
-    frames = (Frame(joined if number else alone, number, number / 10) for number in range(33))
-    assert list(track_whole(frames, Tracker(4, thorough=True))["track"][-2:]) == [0, 1]
+@pytest.mark.parametrize("kind", ["video", "pieces", "folder"])
+def test_a_newcomer_has_rows_from_its_first_frame(tmp_path, woman, man, monkeypatch, kind):
+    """It comes just after the first search, and is too small for any but the finest tiles, which are the slowest."""
+    first, small = (woman[0], 300, 400), (scaled(man[0], 0.25), 1800, 950)
+    images = [scene((1920, 1080), first)] * 5 + [scene((1920, 1080), first, small)] * 35
+    if kind == "folder":
+        for number, image in enumerate(images):
+            write_photo(tmp_path / "take" / f"{number}.jpg", image)
+        table = liveau.annotate(tmp_path / "take", fps=10)
+    else:
+        monkeypatch.setattr(footage, "PIECE_FRAMES", 20 if kind == "pieces" else 1000)
+        table = liveau.annotate(write_video(tmp_path / "wide.mp4", images, rate=10, options={"g": "4"}))
+    assert table.groupby("face").frame.agg(list).tolist() == [list(range(40)), list(range(5, 40))]
+
+
+def test_the_ninth_face_of_a_gallery_has_rows_from_when_it_joins(data):
+    frames = liveau.annotate(data / "faults" / "gallery_join.mp4").groupby("face").frame
+    assert frames.agg(["min", "count"]).to_numpy().tolist() == [[0, 225]] * 8 + [[25, 200]]
+
+
+def test_pictures_are_read_again_from_the_middle_of_a_video(tmp_path, woman):
+    clip = footage.Footage(write_video(tmp_path / "long.mp4", woman[:300]))
+    again = footage.read_again(clip, footage.survey(clip).pieces[0], 8.0)
+    frames = [frame for frame in read_frames(clip.path) if 6 <= frame.time <= 8]
+    assert list(again) == [frame.time for frame in frames]
+    assert all(np.array_equal(again[frame.time].whole(), frame.image) for frame in frames)
+
+
+@pytest.mark.parametrize(("large", "zoom"), [(0, 0.25), (1, 0.6), (2, 0.25)])
+def test_small_faces_in_a_photo_are_found_beside_large_ones(tmp_path, woman, large, zoom):
+    front = [(scaled(woman[0], 3), 100 + 500 * place, 300) for place in range(large)]
+    back = [(scaled(woman[0], zoom), 1250 + 200 * place, 100 + 300 * place) for place in range(3)]
+    assert (
+        liveau.annotate(write_photo(tmp_path / "group.png", scene((1920, 1080), *front, *back))).face.count()
+        == large + 3
+    )
 
 
 def test_the_thorough_search_costs_nothing_at_480p(woman, monkeypatch):
@@ -191,7 +222,8 @@ def test_memory_does_not_grow_with_length(woman, tmp_path):
         tracemalloc.start()
         neutrals = Neutrals(settings.model.transform, None)
         with (tmp_path / "spool").open("wb") as spool:
-            for block in in_blocks(track_of_frame(n, n / 30, [face]) for n in range(count)):
+            for first in range(0, count, 500):
+                block = track_of_frames([(n, n / 30, [face]) for n in range(first, first + 500)])
                 neutrals.learn(block)
                 write_track(spool, block)
         estimated = estimate_blocks(read_track(tmp_path / "spool"), settings, {0: neutrals.of(0)})
@@ -201,5 +233,5 @@ def test_memory_does_not_grow_with_length(woman, tmp_path):
         assert rows == count
         return highest
 
-    peak(1)
+    peak(500)
     assert peak(5000) < 1.2 * peak(2000)

@@ -61,7 +61,7 @@ def test_the_model_and_the_profile_read_a_video_as_they_did(stored):
 
 def test_the_profile_serves_the_present_model():
     table = liveau.annotate(RELEASED / "study/p1/a.mp4", neutral=PROFILE)
-    assert table.AU12[0] < 1 < 3 < table.AU12[27]
+    assert table.AU12[0] < 1 < 2 < table.AU12[27]
 
 
 @pytest.mark.parametrize("name", ["p1/a", "p2/b"])

@@ -30,7 +30,7 @@ from liveau.records import (
     track_dtype,
     track_of_points,
 )
-from liveau.sources.footage import Footage, read_piece
+from liveau.sources.footage import Footage, read_again, read_piece, survey
 from liveau.sources.video import Piece
 from liveau.training.data.dataset import DataSet, Recording
 from liveau.training.data.rows import Rows
@@ -163,8 +163,9 @@ def _cached_track(file: Path, textured: bool) -> Track | None:
 
 
 def _track_into(file: Path, footage: Footage, textured: bool) -> None:
-    with written_whole(file) as partial, partial.open("wb") as opened:
-        for block in track_frames(read_piece(footage, Piece()), fresh_tracker(), textured=textured):
+    with written_whole(file) as unfinished, unfinished.open("wb") as opened:
+        rewind = partial(read_again, footage, survey(footage).pieces[0])
+        for block in track_frames(read_piece(footage, Piece()), fresh_tracker(), textured=textured, rewind=rewind):
             write_track(opened, block)
 
 
