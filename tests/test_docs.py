@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import liveau
 from liveau.batch import workers
-from liveau.cli import app
+from liveau.cli.commands import app
 from liveau.pipeline.calibration import read_neutral, save_profile
 from tests.batch.media import write_video
 

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from liveau import InputError, ModelError, OutputError, load_model
 from liveau.choices import METHODS
-from liveau.cli import app
+from liveau.cli.commands import app
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.cor import CorParameters
 from liveau.engine.model import Fusion, Inputs, Model
@@ -91,8 +91,8 @@ def texts(axes):
     return [text.get_text() for text in axes.texts]
 
 
-def printed(model):
-    console = Console(file=io.StringIO(), width=200)
+def printed(model, width=200):
+    console = Console(file=io.StringIO(), width=width)
     console.print(card.model_card(model))
     return " ".join(console.file.getvalue().split())
 
@@ -267,6 +267,9 @@ def test_the_command_draws_the_pretrained_model(pretrained, tmp_path):
     assert done.exit_code == 0, done.stderr
     assert "Warning" not in done.stderr
     assert all(unit in done.stdout for unit in pretrained.units)
+    page = (tmp_path / "new" / "figures" / "model.html").read_text("utf-8")
+    assert all(part in page for part in (pretrained.digest, "lip corner puller", *(f'src="{n}.png"' for n in NAMES)))
+    assert "…" not in printed(pretrained, width=60)
     for name in NAMES:
         picture = cv2.imread(str(tmp_path / "new" / "figures" / f"{name}.png"))
         assert (np.ptp(picture, axis=2) > 50).mean() > 0.001  # more than black text on white
@@ -282,7 +285,11 @@ def test_figures_replace_only_what_liveau_wrote(model_file, tmp_path):
     assert edited.read_text() == "mine"
     assert inspect(*arguments, "--overwrite").exit_code == 0
     assert "<svg" in edited.read_text("utf-8")
-    assert {path.name for path in edited.parent.iterdir()} == {"figures.liveau.json", *(f"{n}.svg" for n in NAMES)}
+    assert {path.name for path in edited.parent.iterdir()} == {
+        "figures.liveau.json",
+        "model.html",
+        *(f"{n}.svg" for n in NAMES),
+    }
 
 
 def test_mistakes_write_nothing(model_file, tmp_path):

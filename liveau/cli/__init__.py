@@ -1,40 +1,36 @@
-"""The `liveau` command: parsing and wiring. Each command imports what it needs when it runs, so help is quick."""
+"""The entry to the `liveau` command. It imports next to nothing, so that it answers Ctrl-C from the first moment."""
 
+import signal
 import sys
 
-import typer
-
-from liveau.cli.annotate import annotate, demo
-from liveau.cli.calibrate import calibrate
-from liveau.cli.doctor import doctor
-from liveau.cli.evaluate import evaluate
-from liveau.cli.inspect import inspect
-from liveau.cli.live import cameras, live
-from liveau.cli.messages import complain
-from liveau.cli.obs import obs
-from liveau.cli.train import train
-from liveau.errors import LiveauError
-from liveau.version import __version__
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, live, cameras, annotate, calibrate, train, evaluate, inspect, obs, doctor):
-    app.command()(command)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"liveau {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _liveau(
-    version: bool = typer.Option(False, "--version", help="Show the version.", callback=_print_version, is_eager=True),
-) -> None:
-    """Measure facial Action Unit (FACS) intensities in video."""
+_INTERRUPTED = 130
 
 
 def main() -> None:
+    interrupts = []
+
+    def interrupt(number: int, frame: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        _run()
+    except (KeyboardInterrupt, Exception):
+        if not interrupts:  # a library that is stopped while it loads may raise any error
+            raise
+        sys.exit(_INTERRUPTED)
+    finally:
+        if signal.getsignal(signal.SIGINT) is interrupt:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _run() -> None:
+    from liveau.cli.commands import app
+    from liveau.cli.messages import complain
+    from liveau.errors import LiveauError
+
     try:
         app(prog_name="liveau")
     except LiveauError as error:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 DataArgument = Annotated[
     Path,
     typer.Argument(
-        metavar="DATA", readable=False, help="A DISFA, DISFA+ or UNBC-McMaster folder, or a CSV table of labels."
+        metavar="DATA", readable=False, help="A DISFA, DISFA+ or UNBC-McMaster folder, or a table of labels."
     ),
 ]
 LandmarksOption = Annotated[
@@ -36,7 +36,14 @@ CACHE = Path("liveau-cache")
 
 @contextmanager
 def opened_data(
-    path: Path, landmarks: LandmarkSource, cache: Path, first_frame: int, fps: float | None, jobs: int | None
+    path: Path,
+    landmarks: LandmarkSource,
+    cache: Path,
+    first_frame: int,
+    fps: float | None,
+    jobs: int | None,
+    *,
+    mirrored: bool,
 ) -> Iterator["Data"]:
     from liveau.batch.workers import Processes, core_count
 
@@ -44,4 +51,4 @@ def opened_data(
         from liveau.training.data.loading import Landmarking
         from liveau.training.jobs import Data
 
-        yield Data(path, Landmarking(cache, landmarks == "own", workers), first_frame, fps)
+        yield Data(path, Landmarking(cache, landmarks == "own", workers), first_frame, fps, mirrored)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from liveau.engine.model import Model
     from liveau.training.figures.expressions import Expression
 
+_PAGE, _WIDTH_IN_A_FILE = "model.html", 140
 _FACE_HELP = "Generate this face, such as AU06=3,AU12=5 or 6C+12E. Repeat for more. [default: each AU at its highest]"
 
 
@@ -19,7 +20,9 @@ def inspect(
         Path | None,
         typer.Argument(metavar="MODEL", readable=False, help="A model file. [default: the pretrained model]"),
     ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Draw the figures here.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write the card as a page, with figures.")
+    ] = None,
     faces: Annotated[list[str] | None, typer.Option("--face", metavar="LEVELS", help=_FACE_HELP)] = None,
     suffix: Annotated[
         Literal["png", "svg", "pdf"], typer.Option("--format", case_sensitive=False, help="The figures' format.")
@@ -43,20 +46,27 @@ def inspect(
     except InputError as error:
         raise typer.BadParameter(str(error), param_hint="--face") from error
     if output:
-        _draw(model, expressions, output, suffix, overwrite)
-    Console(highlight=False).print(model_card(model))
-    say(f"Drew the figures in {output}" if output else "Add -o DIR to draw the figures.")
+        _draw(model, str(model_file or "The pretrained model"), expressions, output, suffix, overwrite)
+    console = Console(highlight=False)
+    console.width = console.width if console.is_terminal else _WIDTH_IN_A_FILE
+    console.print(model_card(model))
+    say(f"Open {output / _PAGE} in a browser." if output else "Add -o DIR for a page with the figures.")
 
 
-def _draw(model: "Model", expressions: list["Expression"], folder: Path, suffix: str, overwrite: bool) -> None:
+def _draw(
+    model: "Model", title: str, expressions: list["Expression"], folder: Path, suffix: str, overwrite: bool
+) -> None:
     from liveau.batch.record import Record
+    from liveau.training.figures.card import write_card_page
     from liveau.training.figures.gallery import NAMES, write_figures
 
-    record, paths = Record(folder / "figures"), [folder / f"{name}.{suffix}" for name in NAMES]
+    figures = [f"{name}.{suffix}" for name in NAMES]
+    record, paths = Record(folder / "figures"), [folder / name for name in (*figures, _PAGE)]
     if not overwrite:
         record.check_replaceable(paths)
     say("Drawing the figures. The first time, this also compiles for this machine.")
     with TemporaryDirectory() as staging:
         made = {path: Path(staging, path.name) for path in paths}
-        write_figures(model, expressions, list(made.values()))
+        write_figures(model, expressions, [Path(staging, name) for name in figures])
+        write_card_page(Path(staging, _PAGE), model, title, figures)
         record.publish({path: (made[path], model.digest) for path in paths}, overwrite=overwrite)

@@ -6,6 +6,7 @@ import typer
 
 from liveau.cli import data_options as shared
 from liveau.cli.messages import say
+from liveau.cli.options import MirroredOption
 from liveau.training.choices import STRUCTURE_ROWS, CorVariant, FeatureKind, TreeVariant, usual_features
 
 
@@ -31,6 +32,7 @@ def train(
     landmarks: shared.LandmarksOption = "tracker",
     first_frame: shared.FirstFrameOption = 0,
     fps: shared.FpsOption = None,
+    mirrored: MirroredOption = False,
     cache: shared.CacheOption = shared.CACHE,
     seed: shared.SeedOption = 0,
     jobs: shared.JobsOption = None,
@@ -41,7 +43,7 @@ def train(
     if penalty is not None and math.isnan(penalty):
         raise typer.BadParameter("it must be a number", param_hint="--penalty")
     features = features or usual_features(landmarks == "own")
-    with shared.opened_data(data, landmarks, cache, first_frame, fps, jobs) as source:
+    with shared.opened_data(data, landmarks, cache, first_frame, fps, jobs, mirrored=mirrored) as source:
         from liveau.engine.model_file import check_model_target, load_model, save_model
         from liveau.training import jobs as training
         from liveau.training.evaluation.report import held_out_table

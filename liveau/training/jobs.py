@@ -35,9 +35,12 @@ class Data:
     landmarking: Landmarking
     first_frame: int = 0
     rate: float | None = None
+    mirrored: bool = False
 
     def open(self, reporter: Reporter) -> DataSet:
-        return open_dataset(self.path, reporter.warn, first_frame=self.first_frame, rate=self.rate)
+        return open_dataset(
+            self.path, reporter.warn, first_frame=self.first_frame, rate=self.rate, mirrored=self.mirrored
+        )
 
 
 class Comparison(NamedTuple):

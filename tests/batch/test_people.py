@@ -7,7 +7,7 @@ import pytest
 
 import liveau
 from liveau.sources.people import read_people
-from tests.batch.media import write_photo
+from tests.batch.media import scene, write_photo, write_video
 from tests.garbling import garbled
 
 RECORDINGS = [Path("study/p1/talk.mp4"), Path("study/p1/rest.mp4"), Path("study/p2/talk.mp4")]
@@ -112,3 +112,99 @@ def test_a_garbled_table_is_refused_or_read(read):
         except liveau.InputError:
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+@pytest.fixture
+def acting(tmp_path, woman):
+    """She rests in study/rest.mp4, and frowns all through study/frown.mp4. Gives AU4 when both are one recording."""
+    rest, frown = woman[:20], woman[136:152]
+    write_video(tmp_path / "study/rest.mp4", rest), write_video(tmp_path / "study/frown.mp4", frown)
+    (tmp_path / "people.csv").write_text("source,person,condition,time\nrest.mp4,Ann,calm,-1\nfrown.mp4,Ann,=cross,2\n")
+    return liveau.annotate(write_video(tmp_path / "both.mp4", rest + frown)).AU04[24:].mean()
+
+
+def measured(annotate, *inputs):
+    ran = annotate(*inputs, "--people", "people.csv", "-o", "all.csv", "--summary", "--events")
+    assert ran.status == 0, ran.said
+    summary = pd.read_csv("all.summary.csv")
+    return summary.set_index(summary.source.map(lambda source: Path(source).stem))
+
+
+def test_one_person_has_one_baseline_and_a_later_recording_updates_it(annotate, acting):
+    alone = measured(annotate, "study/frown.mp4").AU04_mean["frown"]
+    together = measured(annotate, "study/rest.mp4").AU04_mean
+    assert together["frown"] == pytest.approx(acting, abs=0.15)
+    assert together["frown"] > max(alone, together["rest"] + 2)
+    table = liveau.annotate("study", people="people.csv")
+    assert list(table.AU04) == list(pd.read_csv("all.csv").AU04)
+    assert "one neutral face per person" in Path("all.methods.txt").read_text()
+
+
+def test_the_baseline_stays_once_a_video_is_gone(annotate, acting, woman):
+    first = measured(annotate, "study")
+    Path("study/rest.mp4").unlink()
+    Path("study/again.mp4").write_bytes(Path("study/frown.mp4").read_bytes() + b"\0\0\0\10free")
+    Path("people.csv").write_text(Path("people.csv").read_text().replace("calm", "quiet") + "again.mp4,ann,cross,3\n")
+    later = measured(annotate, "study")
+    assert later.filter(like="AU").loc[first.index].equals(first.filter(like="AU"))
+    assert later.AU04_mean["again"] == later.AU04_mean["frown"]
+    assert later.condition["rest"] == "quiet"
+
+
+def test_other_columns_reach_every_table(annotate, acting):
+    Path("markers.csv").write_text("source,label,onset,offset\nfrown,all,0,9\n")
+    measured(annotate, "study", "--markers", "markers.csv")
+    for kind in "", ".summary", ".events", ".epochs":
+        table = pd.read_csv(f"all{kind}.csv")
+        assert list(table.iloc[0, 1:4].items()) == [("person", "Ann"), ("condition", "'=cross"), ("time_people", 2)]
+    assert list(pd.read_csv("all.summary.csv").time_people) == [2, -1]
+
+
+def test_a_stretch_at_rest_serves_the_person_even_when_its_video_is_gone(annotate, acting):
+    Path("both.mp4").rename("study/both.mp4")
+    table = "source,person,neutral_start,neutral_end\nboth.mp4,Ann,0,0:00.5\nfrown.mp4,Ann,,\n"
+    Path("people.csv").write_text(table)
+    measured(annotate, "study/both.mp4")
+    given = liveau.annotate("study/frown.mp4", neutral="study/rest.mp4").AU04.mean()
+    Path("study/both.mp4").unlink()
+    summary = measured(annotate, "study/frown.mp4")
+    assert (list(summary.neutral_given), summary.AU04_mean["frown"]) == ([1, 1], pytest.approx(given, abs=0.15))
+
+
+@pytest.fixture
+def dyad(tmp_path, woman, man):
+    """He is on the right, and is there first."""
+    frames = [scene((400, 192), (man[n], 220, 0), *[(woman[n], 20, 0)] * (n > 1)) for n in range(20)]
+    write_photo(tmp_path / "ann.png", woman[0]), write_photo(tmp_path / "bob.png", man[0])
+    return write_video(tmp_path / "dyad.mp4", frames).name
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "face,neutral\ndyad,Ann,left,ann.png\ndyad,Bob,Right,bob.png",
+        "face,neutral\ndyad,Ann,1,ann.png\ndyad,Bob,0,bob.png",
+        "face,neutral_start,neutral_end\ndyad,Ann,left,0.2,0.6\ndyad,Bob,0,0.2,0.6",
+    ],
+)
+def test_each_face_of_a_dyad_has_its_name_and_neutral_face(annotate, dyad, rows):
+    Path("people.csv").write_text(f"source,person,{rows}\n")
+    summary = measured(annotate, dyad)
+    assert (list(summary.person), list(summary.neutral_given)) == (["Bob", "Ann"], [1, 1])
+    table = pd.read_csv("all.csv")
+    assert list(table.person) == ["Ann" if x < 200 else "Bob" for x in table.x]
+
+
+@pytest.mark.parametrize(
+    ("rows", "people", "flag"),
+    [
+        ("person\ndyad,Ann", ["", ""], "no face is clearly Ann"),
+        ("person,neutral\ndyad,Ann,ann.png", ["", "Ann"], "it shows 2 people, and the table names 1"),
+        ("person,face\ndyad,Ann,left\ndyad,Bob,5", ["", "Ann"], "no face is clearly Bob (face 5)"),
+    ],
+)
+def test_faces_that_do_not_match_their_rows_are_flagged(annotate, dyad, rows, people, flag):
+    Path("people.csv").write_text(f"source,{rows}\n")
+    assert flag in annotate(dyad, "--people", "people.csv", "-o", "out", "--summary", "--report").said
+    assert list(pd.read_csv("out/summary.csv").person.fillna("")) == people
+    assert flag in Path("out/index.html").read_text("utf-8")

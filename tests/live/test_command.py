@@ -13,7 +13,7 @@ from rich.console import Console
 from typer.testing import CliRunner
 from websockets.sync.client import connect
 
-from liveau.cli import app
+from liveau.cli.commands import app
 from liveau.live.terminal import TerminalBars
 from tests.conftest import run_liveau
 from tests.live.conftest import made_face, made_result

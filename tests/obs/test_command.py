@@ -12,7 +12,7 @@ from liveau_obs.errors import MissingError, ObsError, UnavailableError
 from typer.testing import CliRunner
 from websockets.sync.server import serve
 
-from liveau.cli import app
+from liveau.cli.commands import app
 from tests.live.counterparts import eventually
 from tests.obs.studio import PASSWORD, obs_command
 

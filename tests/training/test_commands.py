@@ -1,10 +1,14 @@
+from pathlib import Path
+
+import cv2
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 from liveau import LiveauError
 from liveau.batch import workers
-from liveau.cli import app
+from liveau.cli.commands import app
 from tests.conftest import run_liveau
 from tests.training.drawn import DISFA_AUS
 
@@ -36,6 +40,19 @@ def test_adapting_can_be_cross_validated_against_the_pretrained_model(study, inv
     scores = pd.read_csv("s.csv").query("metric == 'r' and unit == 'mean'").set_index(["method", "condition"]).value
     assert scores["adapted", "clean"] > max(0.8, scores["adapted", "noise 50%"])
     assert len(scores) == 6
+
+
+def test_scores_as_a_page_tell_of_every_frame_without_a_face(study, invoke):
+    cv2.imwrite("wall.png", np.zeros((90, 90, 3), np.uint8))
+    labels = study.read_text().replace("ann.avi", str(study.with_name("ann.avi"))).splitlines()
+    rows = [row for row in labels if "ben" not in row] + ["wall.png,cy,0,0,0"]
+    Path("labels.csv").write_text("\n".join(rows))
+    for _ in range(2):  # a page of ours may be replaced
+        found = invoke("evaluate", "labels.csv", "-o", "scores.html", "--mirrored")
+    page = Path("scores.html").read_text("utf-8")
+    assert page.startswith("<!doctype html>")
+    assert "without a face are left out: wall.png (1 of 1)" in page
+    assert f" {found.stdout.splitlines()[3].split()[-1]} </span>" in page
 
 
 def test_a_protocol_prints_its_table_and_its_verdict(disfa, invoke):
@@ -83,6 +100,7 @@ def test_a_mistake_is_one_line(invoke, disfa, study, arguments, complaint):
         "train data -o model --adapt --tree sep",
         "evaluate data --methods cor",
         "evaluate data --folds 3",
+        "evaluate data -o scores.xlsx",
         "evaluate data --protocol lt --noise 150",
         "evaluate data --protocol lt --model mine",
     ],

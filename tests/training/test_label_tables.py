@@ -92,6 +92,11 @@ def test_a_unit_is_the_stronger_of_its_sides(read, text):
     assert read.dataset.units == ("AU12", "AU12_left", "AU12_right")
 
 
+def test_in_a_mirror_image_the_coded_right_is_what_a_model_calls_left(read):
+    levels = read("source,frame,facs\na,0,R12C\n", mirrored=True)[0]
+    assert dict(zip(read.dataset.units, levels, strict=True)) == {"AU12": 3, "AU12_left": 3, "AU12_right": 0}
+
+
 def test_frames_may_count_from_one(read):
     table = "source,subject,frame,AU1\n" + "".join(f"a,1,{frame},{frame}\n" for frame in range(1, 6))
     assert read(table, first_frame=1).ravel().tolist() == [1, 2, 3, 4, 5]

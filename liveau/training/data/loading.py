@@ -38,7 +38,6 @@ from liveau.training.reporting import Reporter
 from liveau.version import __version__
 from liveau.vision.identity import SAME_PERSON
 
-_NOTEWORTHY_SHARE = 0.02  # of a recording's coded frames, without a face
 _MOST_NAMED = 3
 _OWN_RATE = 20.0  # only smoothing reads the times that go with a set's own points
 
@@ -72,7 +71,7 @@ def load_rows(
             labels = recording.coding.on_frames(times, recording.name, dataset.units, reporter.warn)
             coded = np.isfinite(labels).sum(1) > 0
             kept = coded[track["frame"]]
-            if (lost := coded.sum() - kept.sum()) > _NOTEWORTHY_SHARE * coded.sum():
+            if (lost := coded.sum() - kept.sum()) > 0:
                 faceless.append(f"{recording.name} ({lost} of {coded.sum()})")
             contested += [recording.name] * is_contested
             if kept.any():

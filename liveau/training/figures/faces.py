@@ -9,8 +9,8 @@ from liveau.engine import tree
 from liveau.engine.model import Model
 from liveau.records import Floats
 from liveau.training.figures.anatomy import Anatomy
-from liveau.training.figures.expressions import Expression
-from liveau.training.figures.facts import highest_levels, learned_levels
+from liveau.training.figures.expressions import Expression, parse_expression
+from liveau.training.figures.facts import learned_levels
 from liveau.training.figures.page import INK, ORANGE, RED, draw_dots, draw_outline, frame_face, panels
 from liveau.training.tree import unconnected_labels
 from liveau.units import LEVEL_LETTERS, Unit
@@ -36,8 +36,8 @@ def generated_features(model: Model, expressions: Sequence[Expression]) -> tuple
 
 
 def faces_figure(model: Model, anatomy: Anatomy, expressions: Sequence[Expression]) -> Figure:
-    """Without `expressions`, each unit alone at its highest level."""
-    expressions = expressions or [{unit: level} for unit, level in enumerate(highest_levels(model.tree).tolist())]
+    """Without `expressions`, each whole unit alone at its highest level."""
+    expressions = expressions or [parse_expression(unit, model) for unit in model.units if not Unit.parse(unit).side]
     caption = (
         "Black: the tree's mean features given every AU at 0. Red: given the levels named. Other AUs stay at 0, "
         f"but for those on the same hidden node, which are free. Nothing is exaggerated. {anatomy.moving} "
@@ -61,10 +61,12 @@ def faces_figure(model: Model, anatomy: Anatomy, expressions: Sequence[Expressio
 
 
 def _title(model: Model, expression: Expression) -> str:
-    names = [f"{model.fitted_units[unit]} {LEVEL_LETTERS[level] if level else 0}" for unit, level in expression.items()]
+    levels = {Unit.parse(model.fitted_units[place]): level for place, level in expression.items()}
+    levels = {unit.whole if levels.get(unit.mirrored) == level else unit: level for unit, level in levels.items()}
+    names = [f"{unit.name} {LEVEL_LETTERS[level] if level else 0}" for unit, level in levels.items()]
     title = "\n".join(" + ".join(names[start : start + 3]) for start in range(0, len(names), 3))
     if set(expression) <= set(unconnected_labels(model.tree)):
         return f"{title}\n(tied to no feature)"
     if not learned_levels(model.tree)[list(expression), list(expression.values())].all():
         return f"{title}\n(too rare in training to draw well)"
-    return f"{title}\n{Unit.parse(model.fitted_units[next(iter(expression))]).description if len(names) == 1 else ''}"
+    return f"{title}\n{next(iter(levels)).description if len(names) == 1 else ''}"
