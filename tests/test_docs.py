@@ -43,7 +43,8 @@ def study(tmp_path, demo_frames, monkeypatch):
         shutil.copy("clip.mp4", Path("study", name))
     cv2.imwrite("study/p01/rest.jpg", demo_frames[0])
     save_profile(read_neutral(Path("study/p01/rest.jpg")), Path("study/p02.neutral"))
-    Path("study/people.csv").write_text(blocks(ROOT / "docs" / "batch.md", "csv")[0])
+    for name, table in zip(("people", "markers"), blocks(ROOT / "docs" / "batch.md", "csv"), strict=True):
+        Path(f"study/{name}.csv").write_text(table)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)

@@ -18,7 +18,7 @@ from liveau.choices import METHODS
 from liveau.cli.commands import app
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.cor import CorParameters
-from liveau.engine.model import Fusion, Inputs, Model
+from liveau.engine.model import Fusion, Homes, Inputs, Model
 from liveau.engine.model_file import save_model
 from liveau.engine.paper_features import (
     DISFA_PLUS_SCHEME,
@@ -82,7 +82,8 @@ def known_model(kind, edges=((0, 1), (2, 1))):
         PaperTransform(blocks, DISFA_PLUS_SCHEME if kind == "49 points" else LANDMARK_SCHEME),
         CorParameters(**cor),
         TreeParameters(**tree),
-        Fusion(np.full(3, 0.4), np.ones((len(METHODS), 3)), np.zeros(3, np.int64)),
+        Fusion(np.full(3, 0.4), np.ones((len(METHODS), 3))),
+        Homes.single(np.zeros(3, np.int64)),
         inputs=Inputs(features[:2], leaves),
     )
 
