@@ -1,5 +1,7 @@
 """Batches from Python: `annotate` gives a table as a data frame, and `events` and `summary` read one."""
 
+from __future__ import annotations  # so that help() shows the short names of types
+
 import multiprocessing
 import os
 import sys

@@ -2,6 +2,7 @@
 
 import struct
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
@@ -18,6 +19,7 @@ SOUND_RATE = 48_000
 
 def write_video(path, images, *, rate=30, times=None, codec="libx264", pixels="yuv420p", beep=None, **settings):
     """`times` are in seconds. `beep` is a sound codec and the time at which silence gives way to a tone."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=settings.pop("muxer", {})) as container:
         options = {"g": "20", "b": "1000000"} | FAST.get(codec, {}) | settings.pop("options", {})
         stream = container.add_stream(codec, rate, options)

@@ -119,7 +119,7 @@ def test_a_script_without_a_main_guard_may_use_processes(clip, tmp_path):
 def test_dir_and_help_list_the_public_names():
     assert {"annotate", "Analyzer", "stream", "events", "summary", "plot"} <= set(dir(liveau))
     text = pydoc.render_doc(liveau, renderer=pydoc.plaintext)
-    assert all(entry in text for entry in ("\n    annotate(", "\n    class Analyzer", "\n    stream("))
+    assert all(entry in text for entry in ("\n    annotate(", "\n    class Analyzer", "\n    stream"))
 
 
 @pytest.mark.parametrize("module", ["typer", "numpy", "cv2"])
