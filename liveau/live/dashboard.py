@@ -177,7 +177,7 @@ def _layout(units: tuple[str, ...], query: str) -> dict[str, Any]:
     if not (face := re.fullmatch(r"\s*([0-9]{1,9})?\s*", asked.get("face", ""))):
         mistakes.append("face: give a face's number, such as 0")
     bars = []
-    for unit in dict.fromkeys(wanted) or [unit for unit in map(Unit.parse, units) if not unit.side]:
+    for unit in dict.fromkeys(wanted) or sorted(unit for unit in map(Unit.parse, units) if not unit.side):
         sides = [name for side in SIDES if not unit.side and (name := unit_name(unit.number, side)) in units]
         bars.append({"unit": unit.name, "name": unit.description, "sides": sides if len(sides) == 2 else []})
     return {

@@ -51,7 +51,7 @@ class TerminalBars:
         full, empty = "#." if self._console.options.ascii_only else "█·"
         for face in result.faces[:1]:
             intensities, seen = face.intensities, face.seen
-            for unit in (unit for unit in map(Unit.parse, face.units) if not unit.side):
+            for unit in sorted(unit for unit in map(Unit.parse, face.units) if not unit.side):
                 intensity, inferred = intensities[unit.name], seen[unit.name] < SEEN_THRESHOLD
                 left, right = (intensities.get(unit_name(unit.number, side), intensity) for side in SIDES)
                 sides = f" L {left:.1f} R {right:.1f}" if abs(left - right) >= _LOPSIDED else ""

@@ -39,8 +39,9 @@ class _Bar(NamedTuple):
 
 @cache
 def _bars_of(units: tuple[str, ...]) -> list[_Bar]:
+    """A bar for each whole unit, in order of number."""
     bars = []
-    for place, unit in enumerate(map(Unit.parse, units)):
+    for place, unit in sorted(enumerate(map(Unit.parse, units)), key=lambda entry: entry[1].number):
         sides = [] if unit.side else [unit_name(unit.number, side) for side in SIDES]
         lanes = tuple(units.index(side) for side in sides if side in units)
         if not unit.side or unit.whole.name not in units:
@@ -129,7 +130,9 @@ def _place_panel(image: Image, face: Face, taken: list[Box], *, alone: bool) -> 
     count = len(every)
     usual = max(int(min(max(1.3 * box.height / count, _SMALLEST_ROW), picture_height / (count + 1))), 1)
     strength = np.where(face.values[3] >= SEEN_THRESHOLD, face.values[0], -1).tolist()
-    strongest = sorted(sorted(every, key=lambda bar: -max(strength[lane] for lane in bar.lanes))[:_SHORT_PANEL])
+    strongest = sorted(
+        sorted(every, key=lambda bar: -max(strength[lane] for lane in bar.lanes))[:_SHORT_PANEL], key=every.index
+    )
     towering = not alone and usual * count > 2 * box.height  # nobody could tell whose it is
     smaller = max(usual * 2 // 3, min(usual, _SMALLEST_ROW))
     for bars, row in [(strongest, usual)] if towering else [(every, usual), (every, smaller), (strongest, usual)]:

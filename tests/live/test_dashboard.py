@@ -168,7 +168,7 @@ def test_the_page_shows_the_faces_and_its_buttons_work(page, pair, tmp_path, mon
         page.get_by_label("Token").fill("a b&c")
         page.keyboard.press("Enter")
         expect(page.locator("#state")).to_have_text("Live")
-        expect(page.locator(".unit b")).to_have_text([unit for unit in stream.units if "_" not in unit])
+        expect(page.locator(".unit b")).to_have_text(sorted(unit for unit in stream.units if "_" not in unit))
         expect(page.locator("#source")).to_have_text(str(pair))
         expect(smile.locator(".name")).to_have_text("lip corner puller")
         expect(smile).to_contain_class("active")

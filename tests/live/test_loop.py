@@ -205,6 +205,31 @@ def test_set_neutral_does_what_the_same_picture_does_as_neutral(tmp_path, demo_f
     assert abs(after.faces[0].values[0] - given).max() < abs(before.faces[0].values[0] - given).max() / 4
 
 
+def test_a_mirrored_source_has_its_sides_swapped_back(data, analyzer):
+    def lead_of_the_right(**options):
+        with liveau.stream(data / "faults" / "half_smile.mp4", **options) as stream:
+            (face,) = next(result for result in stream if result.frame >= 18).message["faces"]
+        return face["AU12_right"] - face["AU12_left"]
+
+    assert lead_of_the_right(mirrored=True) < -1 < 1 < lead_of_the_right()
+
+
+def test_a_drawing_has_a_lane_for_each_side_and_a_line_for_the_gaze():
+    def drawn(face, **options):
+        face.landmarks.points[:] = 100, 100, 0
+        liveau.draw_faces(picture := np.zeros((400, 600, 3), np.uint8), [face], **options)
+        return picture
+
+    def rows_of_bars(**units):
+        return np.flatnonzero((drawn(made_face(**units), mesh=False) == (190, 230, 70)).all(2).any(1)).tolist()
+
+    assert rows_of_bars(AU12_left=5) + rows_of_bars(AU12_right=5) == rows_of_bars(AU12=5) != []
+    for mirror, tip in (False, 130), (True, 470):
+        blue, _, red = cv2.split(drawn(made_face(gaze=(0, 30)), bars=False, mirror=mirror))
+        columns = np.flatnonzero((cv2.subtract(red, blue) > 60).any(0))
+        assert columns[0 if mirror else -1] == pytest.approx(tip, abs=2)
+
+
 def test_a_covered_face_is_no_neutral_face(analyzer, make_result):
     (face,) = make_result(0).faces
     face.landmarks.visible = np.arange(478) < 200

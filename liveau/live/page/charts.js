@@ -100,12 +100,12 @@ function drawTimeline(canvas, messages, track, bars, longestStep) {
   if (!samples.length) return;
   const peaks = bars.rows.map(({ unit, colour }) => {
     const peak = samples.reduce((best, sample) => (sample.face[unit] > best.face[unit] ? sample : best));
-    return { unit, colour, level: peak.face[unit], time: peak.time };
+    const weight = Math.max(...samples.map(({ time, face }) => face[unit] * (1 - (now - time) / SPAN))); // favours what is recent
+    return { unit, colour, level: peak.face[unit], time: peak.time, weight };
   });
-  const weight = ({ level, time }) => level * (1 - (now - time) / SPAN); // what just happened always shows
   const traces = bars.pinned.size
     ? peaks.filter(({ unit }) => bars.pinned.has(unit))
-    : peaks.filter(({ level }) => level >= LEAST_PEAK).sort((a, b) => weight(b) - weight(a)).slice(0, MOST_TRACES);
+    : peaks.filter(({ level }) => level >= LEAST_PEAK).sort((a, b) => b.weight - a.weight).slice(0, MOST_TRACES);
 
   pen.lineWidth = 0.13 * em;
   for (const { unit, colour } of traces) {

@@ -184,8 +184,8 @@ $("neutral").onclick = () => send("neutral", { face: shown });
 $("clear").onclick = () => send("clear", { face: shown });
 $("mirror").onclick = () => localStorage.setItem("mirror", (mirror = !mirror));
 $("explain").onclick = () => $("help").showModal();
-$("record").onclick = ({ timeStamp }) => {
-  if (timeStamp - recordPressed > DOUBLE_CLICK) send("record", { on: status.recorded === null });
+$("record").onclick = ({ detail: clicks, timeStamp }) => {
+  if (clicks < 2 && timeStamp - recordPressed > DOUBLE_CLICK) send("record", { on: status.recorded === null });
   recordPressed = timeStamp;
 };
 onkeydown = ({ key, ctrlKey, metaKey, altKey, repeat }) => {
