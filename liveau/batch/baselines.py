@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,21 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from liveau.batch.job import WHOLE, Job
+from liveau.batch.tracking import track_piece
 from liveau.engine.features import FeatureTransform, Neutral
 from liveau.engine.model import Model
 from liveau.errors import InputError
 from liveau.files import state_of
 from liveau.pipeline.calibration import clear_rows, read_neutral
 from liveau.pipeline.estimation import Neutrals, seen_together
-from liveau.pipeline.tracking import fresh_tracker, track_frames
+from liveau.pipeline.tracking import read_track
 from liveau.records import Floats, Floats32, Track, join_tracks, likeness, rows_by_face, summed_descriptors
-from liveau.sources.footage import Footage, read_piece, survey
+from liveau.sources.footage import Footage, survey
 from liveau.sources.people import AtRest
 from liveau.vision.identity import SAME_PERSON
 
 ANYONE = "any"  # stands for the `face` of `--neutral`, which goes to whomever it fits
 _CLEAR_LEAD = 2.0  # how many times more of the screen a person takes than the next, to be the one who is meant
 _PASSING = 0.1  # of the main person's frames; someone who is there for less is not one of a pair
+_STRANGER = 0.35  # two sittings of one person are more alike than this in over 99 cases of 100
 _MOST_RESTING_ROWS = 128
 
 
@@ -76,8 +78,9 @@ def linked(baselines: Mapping[Job, Baselines]) -> list[dict[Job, Baselines]]:
         placed.add(first)
         for job in group:  # which grows meanwhile
             for baseline in baselines[job].values():
-                group += dict.fromkeys(other for other in members.pop(baseline, ()) if other not in placed)
-                placed.update(group)
+                others = dict.fromkeys(other for other in members.pop(baseline, ()) if other not in placed)
+                group += others
+                placed.update(others)
         groups += [{job: baselines[job] for job in group}] * bool(group)
     return groups
 
@@ -186,6 +189,13 @@ def seat(job: Job, cast: Cast, learned: Mapping[int, Neutral], baselines: Baseli
     return seating
 
 
+def unlike_the_others(looks: Mapping[Job, Floats32]) -> list[Job]:
+    """Of one person's recordings, with the sum of that face's descriptors in each: those that show someone else."""
+    units = {job: own / (np.linalg.norm(own) or 1) for job, own in looks.items()}
+    total = np.sum(list(units.values()), 0)
+    return [job for job, own in units.items() if len(units) > 1 and likeness(own, total - own) < _STRANGER]
+
+
 def _fitted_by(given: Neutral, learned: Mapping[int, Neutral], cast: Cast, transform: FeatureTransform) -> list[int]:
     neutrals = Neutrals(transform, given)
     for number, own in learned.items():
@@ -197,27 +207,31 @@ def _fitted_by(given: Neutral, learned: Mapping[int, Neutral], cast: Cast, trans
 
 def read_at_rest(job: Job, at_rest: AtRest) -> Neutral:
     """The neutral face that the user gave."""
-    model, place = job.settings().model, at_rest._replace(path=at_rest.path.absolute())
+    model = job.settings().model
     model.check_takes_neutral()
-    return _read_at_rest(model, place, job.options.task, job.options.start or 0.0, state_of(at_rest.path))
+    if at_rest.start is None:
+        return _read_file(model, at_rest.path.absolute(), job.options.task, state_of(at_rest.path))
+    return model.given_neutral(_stretch(job, at_rest))
 
 
 @lru_cache(maxsize=4)
-def _read_at_rest(model: Model, at_rest: AtRest, task: Path | None, begin: float, state: tuple[int, int]) -> Neutral:
+def _read_file(model: Model, path: Path, task: Path | None, state: tuple[int, int]) -> Neutral:
     """Kept, since one neutral clip may serve many recordings."""
-    rows = read_neutral(at_rest.path, task) if at_rest.start is None else _stretch(at_rest, task, begin)
-    return model.given_neutral(rows)
+    return model.given_neutral(read_neutral(path, task))
 
 
-def _stretch(at_rest: AtRest, task: Path | None, begin: float) -> Track:
-    """One face's rows in a part of a clip. Faces get their numbers from `begin` on, as they do in the table."""
+def _stretch(job: Job, at_rest: AtRest) -> Track:
+    """One face's rows in a part of a clip. To have the table's numbers, faces are followed from where that begins."""
     path, start, end, face = at_rest.path, at_rest.start or 0.0, at_rest.end or math.inf, at_rest.face
     footage = Footage(path)
-    plan = survey(footage, min(begin, start) if face.isdecimal() else start, end)
-    stride = max(int((end - start) * plan.rate) // _MOST_RESTING_ROWS, 1)
-    cast, kept = Cast(), []
-    for block in track_frames(read_piece(footage, plan.pieces[0]._replace(end=end)), fresh_tracker(task=task)):
-        if len(within := block.compress((block["frame"] >= 0) & (block["time"] >= start))):
+    plan = survey(footage, min(job.options.start or 0.0, start) if face.isdecimal() else start, end)
+    piece = plan.pieces[0]._replace(end=end, is_last=True)
+    tracked = track_piece(replace(job, footage=footage, work=job.work / "at rest"), 0, piece)
+    if tracked.fault:
+        raise InputError(tracked.fault)
+    stride, cast, kept = max(int((end - start) * plan.rate) // _MOST_RESTING_ROWS, 1), Cast(), []
+    for block in read_track(tracked.spool):
+        if len(within := block.compress((block["time"] >= start) & (block["time"] < end))):
             cast.add(within)
             kept.append(clear_rows(within.compress(within["frame"] % stride == 0)))
     rows, people = join_tracks(kept), cast.people()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liveau.batch.baselines import Baseline, Baselines, Cast, Seating, read_at_rest, seat
+from liveau.batch.baselines import Baseline, Baselines, Cast, Seating, read_at_rest, seat, unlike_the_others
 from liveau.batch.job import Job
 from liveau.batch.progress import Progress
 from liveau.batch.stitching import Stitched, stitch
@@ -22,7 +22,7 @@ from liveau.files import writing, written_whole
 from liveau.outputs.schema import number_columns, table_rows, with_landmarks
 from liveau.pipeline.estimation import estimate_blocks
 from liveau.pipeline.tracking import read_track
-from liveau.records import Floats, Track, frame_starts, join_tracks
+from liveau.records import Floats, Floats32, Track, frame_starts, join_tracks
 from liveau.sources.footage import Survey, survey
 from liveau.sources.video import Piece
 from liveau.version import __version__
@@ -68,6 +68,7 @@ class _Tracked(NamedTuple):
     measured: Measured
     learned: dict[int, Neutral]  # from this recording alone, by face
     seating: Seating
+    cast: Cast
 
 
 def measure(
@@ -163,7 +164,7 @@ def _first_pass(job: Job, baselines: Baselines, progress: Progress) -> Steps[_Tr
         fault and f"{fault}; {frames} frames could be read",
         [*planned.warnings, *_warnings(job, tracked), *seating.warnings],
     )
-    return _Tracked(measured, learned, seating)
+    return _Tracked(measured, learned, seating, cast)
 
 
 def _warnings(job: Job, tracked: list[TrackedPiece]) -> list[str]:
@@ -175,14 +176,19 @@ def _warnings(job: Job, tracked: list[TrackedPiece]) -> list[str]:
 
 
 def _learn_baselines(tracked: Mapping[Job, _Tracked], group: Mapping[Job, Baselines]) -> None:
-    """Pool what each person's recordings have shown of their face at rest."""
+    """Pool what each person's recordings have shown of their face at rest, and flag those that show someone else."""
     pooled: dict[Baseline, Neutral] = {}
-    for job, (_, learned, seating) in tracked.items():
+    looks: dict[Baseline, dict[Job, Floats32]] = {}
+    for job, (_, learned, seating, cast) in tracked.items():
         for number, role in seating.roles.items():
             if (baseline := group[job].get(role)) and baseline.is_to_be_learned:
                 pooled.setdefault(baseline, job.settings().model.transform.unknown_neutral()).merge(learned[number])
+                looks.setdefault(baseline, {}).setdefault(job, cast.looks[number])
     for baseline, neutral in pooled.items():
         baseline.neutral = neutral
+        for job in unlike_the_others(looks[baseline]):
+            warning = f"its face is unlike the one in the other recordings of {baseline.person}: check the table"
+            tracked[job].measured.warnings.append(warning)
 
 
 def _second_pass(job: Job, tracked: _Tracked, baselines: Baselines) -> Steps[None]:

@@ -196,7 +196,7 @@ class _Run:
 
 def run_all(workers: Workers, batch: Iterable[Steps[None]], tick: Callable[[], None] = lambda: None) -> None:
     """Run all steps. Another recording begins only when a worker would be idle, so that little waits on disk."""
-    waiting, active = iter(batch), list[_Run]()
+    waiting, active, ticked = iter(batch), list[_Run](), time.monotonic()
     running: dict[Future[Any], tuple[_Run, int]] = {}
     while True:
         while len(running) < workers.capacity():
@@ -210,11 +210,14 @@ def run_all(workers: Workers, batch: Iterable[Steps[None]], tick: Callable[[], N
             else:
                 break
         if not running:
+            tick()
             return
         for future in wait(running, _TICK, FIRST_COMPLETED).done:
             run, index = running.pop(future)
             run.receive(index, future.exception() or future.result())
-        tick()
+        if time.monotonic() - ticked >= _TICK:
+            ticked = time.monotonic()
+            tick()
 
 
 def each(tasks: Sequence[Task]) -> Steps[list[Any]]:

@@ -11,17 +11,17 @@ import cv2  # before av, or a user's own OpenCV windows hang
 
 # isort: split
 import av
+import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import Colorspace, VideoReformatter
 
 from liveau.records import Frame, Image
 
 _TICK = Fraction(1, 90_000)
-_RESTART = 0.5  # seconds; where times go back by more, as in joined recordings, the overlay plays on
 _LONGEST_SIDE = 3840  # browsers refuse larger H.264
-# Without B-frames, parts join at any frame rate. A short look ahead makes this preset's files a third of the size.
-_ENCODER = {"crf": "23", "preset": "superfast", "bf": "0", "x264-params": "mbtree=1:rc-lookahead=10", "threads": "1"}
-_BT709 = {"colorspace": "bt709", "color_primaries": "bt709", "color_trc": "bt709", "color_range": "tv"}
+# Without B-frames, parts join at any frame rate. Any slower preset takes longer than measuring does.
+_ENCODER = {"crf": "27", "preset": "ultrafast", "bf": "0", "x264-params": "deblock=0,0", "threads": "1"}
+# The matrix is BT.601's, as OpenCV converts with it several times as fast as FFmpeg does with any.
+_COLOURS = {"colorspace": "smpte170m", "color_primaries": "bt709", "color_trc": "bt709", "color_range": "tv"}
 _BROWSER_SOUND = {"aac", "mp3"}  # copied as it is; anything else becomes AAC
 _SOUND_RATE, _LOWEST_COPIED_RATE = 48_000, 16_000  # MP4 takes no slower MP3
 
@@ -51,22 +51,19 @@ def write_part(path: Path, frames: Iterable[Frame], size: tuple[int, int], rate:
     shrink = min(_LONGEST_SIDE / max(size), 1)
     width, height = (max(round(side * shrink / 2), 1) * 2 for side in size)  # H.264 needs even sides
     with av.open(str(path.absolute()), "w", "mp4") as output:
-        video = output.add_stream("libx264", Fraction(rate).limit_denominator(1001), _ENCODER | _BT709)
+        video = output.add_stream("libx264", Fraction(rate).limit_denominator(1001), _ENCODER | _COLOURS)
         video.width, video.height, video.pix_fmt = width, height, "yuv420p"
         video.time_base = video.codec_context.time_base = _TICK
-        reformatter = VideoReformatter()
 
         def encoded() -> "Iterator[av.Packet[av.VideoStream]]":
-            stamp, origin, last = -1, first.time, first.time
+            stamp = -1
             for frame in chain([first], remaining):
-                if frame.time < last - _RESTART:
-                    origin -= last - frame.time + 1 / rate
-                last = frame.time
-                picture = av.VideoFrame.from_ndarray(frame.image, "bgr24")
-                picture = reformatter.reformat(
-                    picture, width, height, "yuv420p", dst_colorspace=Colorspace.ITU709, threads=1
-                )
-                stamp = max(round((frame.time - origin) / _TICK), stamp + 1)  # MP4 allows no repeated time
+                image = frame.image
+                if image.shape[:2] != (height, width):
+                    image = np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+                planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), np.uint8)
+                picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+                stamp = max(round((frame.time - first.time) / _TICK), stamp + 1)  # MP4 allows no repeated time
                 picture.pts, picture.time_base = stamp, _TICK
                 yield from video.encode(picture)
             yield from video.encode()

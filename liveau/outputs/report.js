@@ -31,7 +31,8 @@
   const lanes = data.units.flatMap((unit, index) => (unit.whole != unit.name ? [] : [{
     ...unit, index, sides: data.units.flatMap((side, i) => (side.whole == unit.name && i != index ? [i] : [])),
   }]));
-  let face = null, courses = [], columns = { starts: [], gaps: [] }, playhead = 0, view = [edges[0], edges[frames]];
+  let face = null, courses = [], columns = { starts: [], gaps: [] }, playhead = 0, dragged = false;
+  let view = [edges[0], edges[frames]];
 
   function frameAt(time) {
     let low = 0, high = frames - 1;
@@ -150,7 +151,8 @@
   const plot = new uPlot({
     ...shared, height: LANE * lanes.length, axes: [{ show: false }, { show: false }],
     scales: { x: timeScale, y: { range: [0, ROOM * lanes.length] } },
-    cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 5 }, bind: { dblclick: () => null } },
+    // uPlot would drop any click in which the pointer slips by a pixel.
+    cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 5, click() {} }, bind: { dblclick: () => null } },
     series: [{}, ...lanes.flatMap((lane, row) => [
       ...["range", "seen"].map((paint) => ({ ...stepped, width: 0, fill: () => colour(paint), fillTo: floorOf(row) })),
       ...lane.sides.map((side) => ({ ...stepped, stroke: () => colour(data.units[side].name.split("_")[1]) })),
@@ -162,7 +164,8 @@
       setSelect: [(u) => {
         const { left, width } = u.select;
         u.setSelect({ width: 0, height: 0 }, false);
-        if (width) show(u.posToVal(left, "x"), u.posToVal(left + width, "x"));
+        dragged = width > 0;
+        if (dragged) show(u.posToVal(left, "x"), u.posToVal(left + width, "x"));
       }],
     },
   }, [], $("plot"));
@@ -179,7 +182,8 @@
   const zoom = (factor, time) => show(...view.map((edge) => time + (edge - time) * factor));
   const pan = (seconds) => show(view[0] + seconds, view[1] + seconds);
   const middleOf = (frame) => (edges[frame] + edges[frame + 1]) / 2;
-  const timeUnder = (pointer) => plot.posToVal(pointer.clientX - plot.over.getBoundingClientRect().left, "x");
+  const timeUnder = (pointer) =>
+    view[0] + ((view[1] - view[0]) * (pointer.clientX - plot.over.getBoundingClientRect().left)) / plot.width;
 
   // The playhead, and the values at it or under the pointer.
 
@@ -294,7 +298,8 @@
   $("zoom-in").onclick = () => zoom(1 / 3, focus());
   $("zoom-out").onclick = () => zoom(3, focus());
   $("whole").onclick = plot.over.ondblclick = () => show(edges[0], edges[frames]);
-  plot.over.onclick = (pointer) => goTo(frameAt(timeUnder(pointer)));
+  plot.over.onpointerdown = () => (dragged = false);
+  plot.over.onclick = (pointer) => dragged || goTo(frameAt(timeUnder(pointer)));
   $("plot").onwheel = $("axis").onwheel = (wheel) => {
     const turn = wheel.deltaY + wheel.deltaX, sideways = wheel.shiftKey || Math.abs(wheel.deltaX) > Math.abs(wheel.deltaY);
     if (wheel.ctrlKey || wheel.metaKey) zoom(Math.exp(Math.max(-0.4, Math.min(turn / 100, 0.4))), timeUnder(wheel));

@@ -107,7 +107,7 @@ def read_blocks(path: Path) -> Iterator["pandas.DataFrame"]:
     else:
         titles = list(map(str, pandas.read_csv(path, nrows=0)))
         texts = dict.fromkeys(titles[: titles.index("frame")] if "frame" in titles else (), str)  # so 007 stays 007
-        with pandas.read_csv(path, converters=texts, chunksize=_READ_ROWS, float_precision="round_trip") as blocks:
+        with pandas.read_csv(path, converters=texts, chunksize=_READ_ROWS) as blocks:
             yield from blocks
 
 

@@ -28,7 +28,7 @@ def main():
             command = sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"
             return start(*command, cwd="elsewhere", stderr=subprocess.DEVNULL)
 
-        def batch(output, address=ADDRESS, liveau=LIVEAU):
+        def batch(output, address=ADDRESS, liveau=LIVEAU, **options):
             return start(
                 *liveau,
                 "annotate",
@@ -39,11 +39,11 @@ def main():
                 "--summary",
                 "--cluster",
                 address,
+                **options,
             )
 
         dask("scheduler")
-        for _ in range(2):
-            dask("worker", ADDRESS, "--nthreads", "1", "--no-nanny", "--local-directory", ".")
+        workers = [dask("worker", ADDRESS, "--nthreads", "1", "--no-nanny", "--local-directory", ".") for _ in range(2)]
         with Client(ADDRESS, timeout=120) as client:
             client.wait_for_workers(2, 120)
         unreachable = batch("unreachable", "tcp://127.0.0.1:8787", IMPATIENT)  # the dashboard's port
@@ -55,6 +55,12 @@ def main():
         wait_for(stalled.exists)
         os.kill(int(stalled.read_text()), signal.SIGKILL)
         print("killed", killed.wait(120))
+        stalled.unlink()
+        alone = batch("alone", stderr=subprocess.PIPE, text=True)
+        wait_for(stalled.exists)
+        for worker in workers:
+            worker.kill()
+        print("alone", next(line for line in alone.stderr if "workers" in line).strip())
         print("unreachable", unreachable.wait(120))
 
 

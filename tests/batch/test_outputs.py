@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from xml.etree import ElementTree
 
 import av
 import cv2
@@ -19,7 +20,7 @@ from liveau.records import Box, Face, Observation, Pose, Result
 from liveau.sources import footage
 from liveau.sources.files import read_frames
 from tests.batch import media
-from tests.batch.media import beep_time, scene, write_video
+from tests.batch.media import beep_time, scene, write_photo, write_video
 from tests.batch.test_measuring import READERS
 from tests.conftest import require
 
@@ -194,3 +195,21 @@ def test_a_table_is_readable_however_its_writing_ends(tmp_path, suffix):
     assert (table.source[0], list(table.AU12.fillna(-1))) == ("./=nan" if suffix == ".csv" else "=nan", [2, -1])
     with pytest.raises(liveau.OutputError, match="exists"):
         interrupted()
+
+
+def test_elan_follows_the_files_clock_where_the_picture_begins_late(annotate, data):
+    annotate(data / "faults/late_video.mp4", "-o", "x.csv", "--events", "--summary")
+    first = min(int(slot.get("TIME_VALUE")) for slot in ElementTree.parse("x.eaf").iter("TIME_SLOT"))
+    assert pd.read_csv("x.summary.csv").picture_offset[0] == pytest.approx(1, abs=0.03)
+    assert first / 1000 == pytest.approx(pd.read_csv("x.events.csv").onset.min() + 1, abs=0.03)
+
+
+def test_mirrored_swaps_the_sides_and_nothing_else(annotate, tmp_path, woman):
+    photo = write_photo(tmp_path / "a.png", woman[42])
+    annotate(photo, "-o", "out.csv", "--mirrored")
+    plain = liveau.annotate(photo).iloc[0]
+    for row in pd.read_csv("out.csv").iloc[0], liveau.annotate(photo, mirrored=True).iloc[0]:
+        assert list(row[["AU12_left", "AU12_right", "AU12", "yaw"]]) == list(
+            plain[["AU12_right", "AU12_left", "AU12", "yaw"]]
+        )
+    assert plain.AU12_left != plain.AU12_right

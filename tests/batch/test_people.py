@@ -206,5 +206,13 @@ def test_each_face_of_a_dyad_has_its_name_and_neutral_face(annotate, dyad, rows)
 def test_faces_that_do_not_match_their_rows_are_flagged(annotate, dyad, rows, people, flag):
     Path("people.csv").write_text(f"source,{rows}\n")
     assert flag in annotate(dyad, "--people", "people.csv", "-o", "out", "--summary", "--report").said
-    assert list(pd.read_csv("out/summary.csv").person.fillna("")) == people
+    assert list(pd.read_csv("out/summary.csv", keep_default_na=False).person) == people
     assert flag in Path("out/index.html").read_text("utf-8")
+
+
+def test_a_recording_of_someone_else_under_a_persons_name_is_flagged(annotate, tmp_path, woman, man):
+    for name, image in {"a": woman[0], "b": woman[42], "c": woman[95], "d": man[0]}.items():
+        write_photo(tmp_path / f"study/{name}.png", image)
+    Path("people.csv").write_text("source,person\nstudy,Ann\n")
+    flagged = [line for line in annotate("study", "--people", "people.csv").lines if "is unlike" in line]
+    assert [line.split(": ")[1] for line in flagged] == [str(Path("study/d.png"))]

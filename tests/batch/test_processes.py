@@ -97,7 +97,12 @@ def test_a_dask_cluster_gives_the_local_tables_though_a_worker_dies(annotate, cl
     annotate("study", "-o", "local", "--events", "--summary")
     ran = run(*isolated, sys.executable, "-m", "tests.batch.on_cluster", env=sabotage)
     assert ran.returncode == 0, ran.stderr
-    assert ran.stdout.splitlines() == ["healthy 0", "killed 0", "unreachable 1"]
+    assert ran.stdout.splitlines() == [
+        "healthy 0",
+        "killed 0",
+        "alone All workers are gone. Waiting for more on tcp://127.0.0.1:8786",
+        "unreachable 1",
+    ]
     assert "liveau: cannot reach a Dask scheduler" in ran.stderr
     assert "Traceback" not in ran.stderr
     for folder in "killed", "healthy":

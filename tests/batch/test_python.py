@@ -100,7 +100,7 @@ def test_arrays_are_photos(tmp_path, woman):
 
 def test_a_hidden_unit_is_empty_unless_it_is_asked_for(annotate, tmp_path, woman):
     covered = woman[42].copy()
-    covered[115:] = 90
+    covered[105:] = 200, 60, 30
     photo = write_photo(tmp_path / "covered.png", covered)
     for inferred in False, True:
         annotate(photo, "-o", "out.csv", *["--inferred"] * inferred)

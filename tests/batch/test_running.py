@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import liveau
-from liveau.batch import measuring, overlaying, progress
+from liveau.batch import measuring, overlaying, progress, workers
 from tests.batch.conftest import listing, visible
 from tests.batch.media import write_photo, write_video
 from tests.batch.test_measuring import READERS
@@ -198,6 +198,7 @@ def test_progress_rises_within_a_recording(annotate, tmp_path, woman, short_piec
     shares, share = [], progress.Progress.share
     monkeypatch.setattr(progress.Progress, "share", lambda self: shares.append(share(self)) or shares[-1])
     monkeypatch.setattr(progress, "_LOG_EVERY", 0)
+    monkeypatch.setattr(workers, "_TICK", 0)
     said = annotate(write_video(tmp_path / "clip.mp4", woman[:100])).said
     assert (shares == sorted(shares), len(set(shares)) > 3, shares[-1]) == (True, True, 1)
     assert " left" in said
