@@ -50,7 +50,7 @@ def test_the_scenes_webcam_gets_an_overlay_with_no_options(start_studio, tmp_pat
 
 
 def test_the_overlay_changes_with_the_face_and_is_never_stale(studio, photos):
-    units = liveau.load_model().units
+    units = sorted(unit for unit in liveau.load_model().units if "_" not in unit)  # sides share a row
 
     def smile_bar():
         """The share of the panel's width that is green in AU12's row."""

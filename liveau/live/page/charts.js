@@ -2,7 +2,7 @@
 
 const TOP = 5; // of the intensity scale
 const LOPSIDED = 1; // a difference between the sides that is worth pointing out
-const HUE_STEP = 137.5; // the golden angle, which keeps neighbours apart, since they often move together
+const HUE_STEP = 285; // degrees, which keeps apart neighbours and the units of a smile
 const SPAN = 20; // seconds in the timeline
 const MOST_TRACES = 8;
 const LEAST_PEAK = 0.8;
