@@ -24,7 +24,7 @@ _EDGE = 0.5  # and lasts while it is nearer to A than to rest
 _SHORTEST = 0.09  # seconds: three frames at 30 a second
 
 # A lid closes if, within _CLOSING_TIME, it covers this share of its way to shut, and at least this much AU43.
-_SHUT, _CLOSING_TIME, _CLOSING_SHARE, _LEAST_CLOSING = LEVEL_COUNT - 1.0, 0.17, 0.4, 1.2
+_SHUT, _CLOSING_TIME, _CLOSING_SHARE, _LEAST_CLOSING = LEVEL_COUNT - 1.0, 0.17, 0.35, 1.2
 _SUDDEN_SHARE = 0.6  # of all its closing in the last half second must fall within that time
 _OPENING_SHARE = 0.4  # of the way back, which ends the closure
 _LONGEST_BLINK = 0.5  # seconds; FACS calls a longer closure AU43
@@ -135,7 +135,7 @@ class Eyes:
                 ended.append(self._judge(eye, closure))
         for eye, closure in enumerate(self._closures):
             if closure:
-                self._extend(closure, lids[eye], lids[1 - eye], self._closures[1 - eye] is not None)
+                self._extend(closure, lids[eye], lids[1 - eye], self._closures[1 - eye])
                 if closure.event.duration >= _LONGEST_BLINK and not closure.is_one_sided:
                     self._forget(eye)  # the lid rests lower now, and can blink from there
         return [event for event in ended if event]
@@ -170,15 +170,16 @@ class Eyes:
         needed = max(_LEAST_CLOSING, _CLOSING_SHARE * (_SHUT - start), _SUDDEN_SHARE * (lid - widest))
         return start if lid - start >= needed else None
 
-    def _extend(self, closure: _Closure, lid: float, other: float, other_closes: bool) -> None:
+    def _extend(self, closure: _Closure, lid: float, other: float, others_closure: _Closure | None) -> None:
         event = closure.event
         event.last_frame = self._frame
         if lid > event.peak:
             event.peak, event.apex, event.level = lid, self._time, max(round(lid), 1)
-            closure.follows_a_wink = other_closes and other - lid >= max(_WINK_LEAD, (other - closure.start) / 2)
         closure.frames += 1
         closure.movement += lid - closure.start
         closure.lead += 0.0 if math.isnan(other) else lid - other
+        if others_closure and others_closure.is_one_sided:
+            closure.follows_a_wink = -closure.lead >= _WINK_LEAD * closure.frames
 
     def _judge(self, eye: int, closure: _Closure) -> Event | None:
         event, duration = closure.event, round(closure.event.duration, 3)
