@@ -3,10 +3,13 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
 import cv2
+import matplotlib
 import numpy as np
 import pytest
 import typer
@@ -17,9 +20,13 @@ from liveau.batch import workers
 from liveau.cli.commands import app
 from liveau.pipeline.calibration import read_neutral, save_profile
 from tests.batch.media import write_video
+from tools import reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "liveau" / "models" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WORKED_STUDY = ROOT / "docs" / "study.md"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "liveau" / "models" / "README.md"]
+PAGES += sorted((ROOT / "docs").glob("*.md"))
+GUIDES = [page for page in PAGES if page != WORKED_STUDY]
 RUN_AS_WRITTEN = "annotate", "inspect"
 
 
@@ -47,7 +54,7 @@ def study(tmp_path, demo_frames, monkeypatch):
         Path(f"study/{name}.csv").write_text(table)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in GUIDES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples_run(page, study, monkeypatch):
     stream = partial(liveau.stream, "clip.mp4", duration=0.3)
     monkeypatch.setattr(liveau, "stream", lambda camera=0, **options: stream(**options))
@@ -60,7 +67,7 @@ def test_python_examples_run(page, study, monkeypatch):
         exec(block, names)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in GUIDES if commands(page)], ids=lambda page: page.name)
 def test_commands_run_or_parse(page, study, monkeypatch):
     monkeypatch.setattr(workers, "Processes", lambda count: workers.ThisProcess())  # they take seconds to start
     for name, *arguments in commands(page):
@@ -69,6 +76,56 @@ def test_commands_run_or_parse(page, study, monkeypatch):
             assert done.exit_code == 0, done.output
         elif "--script" not in arguments:
             typer.main.get_command(app).commands[name].make_context(name, arguments)
+
+
+@pytest.mark.filterwarnings("ignore:The MLE may be on the boundary")  # statsmodels says so of any variance under 0.01
+def test_the_worked_study_finds_the_effect_that_was_put_into_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(workers, "Processes", lambda count: workers.ThisProcess())
+    matplotlib.use("agg")
+    ((script, folder),) = re.findall(r"^python (\S+) (\S+)$", WORKED_STUDY.read_text("utf-8"), re.MULTILINE)
+    subprocess.run([sys.executable, ROOT / script, folder], check=True)
+    for name, shown in zip(("people", "markers"), blocks(WORKED_STUDY, "csv"), strict=True):
+        assert Path(folder, f"{name}.csv").read_text().startswith(shown)
+    (command,) = commands(WORKED_STUDY)
+    done = CliRunner().invoke(app, command, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    assert "Warning" not in done.output
+    names = {}
+    for block in blocks(WORKED_STUDY, "python"):
+        exec(block, names)
+
+    fit, means = names["fit"], names["means"]
+    (effect,) = (name for name in fit.params.index if name.endswith("[T.comedy]"))
+    assert fit.converged
+    assert fit.nobs == 8 * 4
+    assert fit.conf_int().loc[effect, 0] > 0.2
+    # In a balanced design, the mixed model's effect is the mean difference within people.
+    assert fit.params[effect] == pytest.approx((means.loc["comedy"] - means.loc["documentary"]).mean())
+    assert all(cv2.imread(name).std() > 10 for name in ("p01.png", "smiles.png"))
+    assert liveau.__version__ in Path("results/methods.txt").read_text("utf-8")
+
+
+def test_the_reference_is_up_to_date():
+    stale = [path.name for path, text in reference.pages().items() if path.read_text("utf-8") != text]
+    assert not stale, f"{' and '.join(stale)} no longer match the code: run `python -m tools.reference`"
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text("utf-8")))
+    assert linked == {page.name for page in (ROOT / "docs").glob("*.md")}
+
+
+@pytest.mark.parametrize(
+    ("file", "pattern"),
+    [
+        ("CITATION.cff", r"^version: (.+)"),
+        ("CHANGELOG.md", r"^## (.+)"),
+        ("plugins/ros/package.xml", r"<version>(.+)<"),
+    ],
+)
+def test_the_version_is_the_same_everywhere(file, pattern):
+    assert re.search(pattern, (ROOT / file).read_text("utf-8"), re.MULTILINE)[1] == liveau.__version__
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

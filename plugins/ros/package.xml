@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>liveau_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Facial Action Unit intensities from a camera topic, published as ROS4HRI (REP-155) topics.</description>
   <!-- The format demands an address. The project has none, so this one is reserved never to exist. -->
   <maintainer email="maintainers@liveau.invalid">The liveau project</maintainer>
