@@ -1,10 +1,11 @@
-"""The steps that measure recordings: track their pieces, join those, settle the baselines, and estimate the pieces."""
+"""The steps that measure recordings: track their pieces, settle the baselines, estimate, and draw overlays."""
 
 import math
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,15 +16,17 @@ from liveau.batch.job import Job
 from liveau.batch.progress import Progress
 from liveau.batch.stitching import Stitched, stitch
 from liveau.batch.tracking import TrackedPiece, spool_of, track_piece
-from liveau.batch.workers import ClusterError, Made, Steps, Task, WorkerDiedError, each, in_step, one
+from liveau.batch.workers import ClusterError, Made, Steps, Task, WorkerDiedError, each, in_step, metered, one
 from liveau.engine.features import Neutral
 from liveau.errors import InputError
 from liveau.files import writing, written_whole
-from liveau.outputs.schema import number_columns, table_rows, with_landmarks
+from liveau.outputs.drawing import draw_faces
+from liveau.outputs.overlay import Part, Sound, join_parts, write_part, write_picture
+from liveau.outputs.schema import FRAME, faces_of, number_columns, table_rows, with_landmarks
 from liveau.pipeline.estimation import estimate_blocks
-from liveau.pipeline.tracking import read_track
-from liveau.records import Floats, Floats32, Track, frame_starts, join_tracks
-from liveau.sources.footage import Survey, survey
+from liveau.pipeline.tracking import read_track, until_fault
+from liveau.records import Floats, Floats32, Frame, Track, frame_starts, join_tracks
+from liveau.sources.footage import Survey, read_piece, survey
 from liveau.sources.video import Piece
 from liveau.version import __version__
 
@@ -235,3 +238,41 @@ def _durations(block: Track, following: Track | None, step: float) -> Floats:
 
 def _rows_file(piece: Stitched) -> Path:
     return piece.spool.with_suffix(".rows")
+
+
+def write_overlay(job: Job, measured: Measured, target: Path) -> Steps[None]:
+    """Read a measured recording again, a piece at a time, and draw on it."""
+    if job.footage.is_photo:
+        yield from one(partial(_draw_photo, job, measured, target))
+        return
+    parts = yield from each([partial(_draw_piece, job, replace(measured, pieces=[own])) for own in measured.pieces])
+    yield from one(partial(_join_overlay, job, measured, parts, target))
+
+
+def _draw_photo(job: Job, measured: Measured, target: Path) -> None:
+    with writing(target):
+        write_picture(target, next(_drawn(job, measured)).image)
+
+
+def _draw_piece(job: Job, measured: Measured) -> Part:
+    with writing(target := measured.pieces[0].spool.with_suffix(".mp4")):
+        return write_part(target, _drawn(job, measured), measured.size, measured.survey.rate)
+
+
+def _join_overlay(job: Job, measured: Measured, parts: list[Part], target: Path) -> None:
+    clock = measured.survey.clock
+    sound = Sound(job.footage.path, clock + measured.start, clock + measured.end, bool(measured.fault))
+    with writing(target):
+        join_parts(target, parts, sound if job.footage.is_video else None)
+
+
+def _drawn(job: Job, measured: Measured) -> Iterator[Frame]:
+    """The frames of its only piece. Read as they were when it was measured, they match its rows one for one."""
+    (piece,) = measured.pieces
+    read = until_fault(read_piece(job.footage, measured.survey.pieces[piece.index]), [])  # the fault is known by now
+    frames = (frame.converted() for frame in metered(read, job.work) if frame.number >= 0)
+    rows = (row for block, _ in measured.blocks(landmarks=True) for row in block)
+    for frame, (_, own) in zip(frames, groupby(rows, lambda row: row[FRAME]), strict=True):
+        image = np.require(frame.image, requirements="CW")
+        draw_faces(image, faces_of(np.array(list(own)), measured.units))
+        yield frame._replace(image=image)

@@ -24,6 +24,7 @@ from liveau.sources.footage import Footage, survey
 from liveau.sources.markers import read_markers
 from liveau.sources.people import Participant
 from liveau.sources.tables import one_spelling
+from liveau.text import counted
 
 _RESERVED_NAMES = ("summary", "epochs")
 _RESERVED_ENDINGS = (".events", ".summary", ".epochs", ".new")  # such a name could meet another input's side files
@@ -81,11 +82,12 @@ class Planner:
 
     def make(self, output: Path, was_deleted: Callable[[Entry], bool], *, remote: bool) -> Plan:
         request, plan = self._request, self.plan
+        plan.dropped = [entry for entry in self._entries if was_deleted(entry)]
+        forgotten = {entry.key for entry in plan.dropped}
+        self._entries = [entry for entry in self._entries if entry.key not in forgotten]
         self._recognise()
         claimed = {item.old.key for item in plan.named if item.old}
         others = [entry for entry in self._entries if entry.key not in claimed]
-        plan.dropped = [entry for entry in others if was_deleted(entry)]
-        others = [entry for entry in others if not was_deleted(entry)] if plan.dropped else others
         people = self._label(others)
         self._check_paths(others)
         self._check_nothing_is_cut(output)
@@ -155,6 +157,9 @@ class Planner:
             new.notes = [f"not listed in {request.people}"] * bool(request.people and path not in people)
             if (first := first_with.setdefault(new.content, new.source)) != new.source:
                 new.notes.append(f"it is a copy of {first}, so the tables hold those rows twice")
+        if not request.people and (named := sum(bool(item.old and item.old.roles) for item in plan.named)):
+            lose = f"{counted(named, 'recording')} had a person and a baseline from --people"
+            found.warnings.append(f"{lose}, and will be measured without: pass that table again to keep them")
         for path, entry in away.items():
             cells = cells_of(people.get(path, ()), self._model.units)
             if cells and cells.keys() >= set(entry.roles.values()):

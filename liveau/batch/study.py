@@ -14,8 +14,7 @@ import numpy as np
 from liveau.batch.baselines import ANYONE, Baselines, linked
 from liveau.batch.exporting import Output, Outputs, join_parts, methods_of
 from liveau.batch.job import Job, Request, StoredModel, label_titles
-from liveau.batch.measuring import Measured, crashed, measure, read_baseline
-from liveau.batch.overlaying import write_overlay
+from liveau.batch.measuring import Measured, crashed, measure, read_baseline, write_overlay
 from liveau.batch.planning import Item, Planner, another_recording, name_outputs
 from liveau.batch.progress import Progress
 from liveau.batch.record import Record

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import liveau
-from liveau.batch import measuring, overlaying, progress, workers
+from liveau.batch import measuring, progress, workers
 from tests.batch.conftest import listing, visible
 from tests.batch.media import write_photo, write_video
 from tests.batch.test_measuring import READERS
@@ -176,7 +176,7 @@ def test_a_run_that_ends_between_record_and_table_is_completed(annotate, photo, 
 
 
 def test_a_failed_overlay_does_not_cost_the_table(annotate, clip, monkeypatch):
-    monkeypatch.setattr(overlaying, "join_parts", lambda *_: 1 / 0)
+    monkeypatch.setattr(measuring, "join_parts", lambda *_: 1 / 0)
     status, lines = annotate(clip().name, "-o", "out.csv", "--overlay")
     assert (status, lines[-1].startswith("liveau: clip.mp4 has no overlay: division by zero")) == (1, True)
     assert "out.errors.log" in lines[-1]

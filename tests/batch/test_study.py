@@ -172,8 +172,8 @@ def test_deleting_a_table_with_its_record_starts_afresh(study):
     for path in Path().glob("all.*"):
         path.unlink()
     shutil.rmtree("all_files")
-    study("study/p1")
-    assert len(pd.read_csv("all.csv")) == 8
+    study("study/p1", "--end", "0.1")
+    assert len(pd.read_csv("all.csv")) == 3
 
 
 @pytest.mark.parametrize("options", [["--format", name] for name in ("csv", "parquet", "jsonl", "openface")])
