@@ -160,9 +160,7 @@ def test_the_pretrained_trees_faces_move_as_facs_says(pretrained, expression, la
 
 def test_learned_features_sit_on_their_own_evidence(pretrained):
     anatomy = anatomy_of(pretrained)
-    evidence = [
-        shape.indices[sides.any(axis=0)] for shape, _ in pretrained.transform.regions for sides in shape.evidence
-    ]
+    evidence = [shape.indices[sides.any(axis=0)] for shape in pretrained.transform.shapes for sides in shape.evidence]
     mean_face = anatomy.face(pretrained.cor.feature_mean)
     for place, landmarks in zip(anatomy.places, evidence, strict=True):
         assert np.linalg.norm(mean_face[landmarks] - place, axis=1).min() < 1e-6

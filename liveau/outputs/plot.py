@@ -58,7 +58,7 @@ def plot(table: pandas.DataFrame | str | PathLike[str], units: Iterable[str] | s
 
 def _chosen(known: tuple[str, ...], names: Iterable[str] | str | None) -> list[Unit]:
     if names is None:
-        return [unit for unit in map(Unit.parse, known) if not unit.side]
+        return [unit for unit in map(Unit.parse, sorted(known)) if not unit.side]
     chosen = [Unit.parse(str(name)) for name in ([names] if isinstance(names, str) else names)]
     if unknown := [unit.name for unit in chosen if unit.name not in known]:
         raise InputError(f"the table has no {unknown[0]}, only {' '.join(known)}")

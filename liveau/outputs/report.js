@@ -30,7 +30,7 @@
   });
   const lanes = data.units.flatMap((unit, index) => (unit.whole != unit.name ? [] : [{
     ...unit, index, sides: data.units.flatMap((side, i) => (side.whole == unit.name && i != index ? [i] : [])),
-  }]));
+  }])).sort((a, b) => a.name.localeCompare(b.name));
   let face = null, courses = [], columns = { starts: [], gaps: [] }, playhead = 0, dragged = false;
   let view = [edges[0], edges[frames]];
 

@@ -85,7 +85,7 @@ def _photo(report: Report) -> list[Html]:
             for unit, value in zip(map(Unit.parse, report.timelines.units), values[0].tolist(), strict=True)
             if not unit.side
         ]
-        parts += [tag("h2", _name(report, face)), table(("Unit", "", "Intensity", ""), rows)]
+        parts += [tag("h2", _name(report, face)), table(("Unit", "", "Intensity", ""), sorted(rows))]
     return parts
 
 

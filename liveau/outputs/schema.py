@@ -49,6 +49,7 @@ class Columns(NamedTuple):
     numbers: dict[str, int]
 
 
+@cache
 def table_columns(units: tuple[str, ...], texts: tuple[str, ...] = ("source",), *, landmarks: bool = False) -> Columns:
     points = [f"{kind}_{point}" for kind in _POINT_COLUMNS for point in range(POINT_COUNT)] if landmarks else []
     return Columns(texts, {column: decimals(column) for column in (*number_columns(units), *points)})
@@ -77,7 +78,7 @@ def table_rows(track: Track, values: Floats, units: tuple[str, ...]) -> Floats:
         [*(track[name] for name in _TITLES), values.reshape(len(track), len(UNIT_SUFFIXES) * len(units))]
     )
     rows[track["track"] == NO_FACE, FACE:] = np.nan
-    return rounded(rows, _plain_columns(units))
+    return rounded(rows, table_columns(units))
 
 
 def number_rows(results: list[Result], units: tuple[str, ...]) -> Floats:
@@ -86,11 +87,6 @@ def number_rows(results: list[Result], units: tuple[str, ...]) -> Floats:
     nobody = [np.full((len(UNIT_SUFFIXES), len(units)), np.nan)]
     values = [own for result in results for own in [face.values for face in result.faces] or nobody]
     return table_rows(track, np.array(values), units)
-
-
-@cache
-def _plain_columns(units: tuple[str, ...]) -> Columns:
-    return table_columns(units)
 
 
 def rounded(rows: Floats, columns: Columns) -> Floats:

@@ -119,11 +119,14 @@ def _learned_groups(model: Model) -> list[_Group]:
         model.cor.feature_mean,
         np.linalg.inv(model.cor.feature_precision),
     )
-    groups, start = [], 0
-    for shape in cast(RegionTransform, model.transform).shapes:
+    groups, start, transform = [], 0, cast(RegionTransform, model.transform)
+    for shape, _ in transform.regions:
         own = slice(start, start := start + len(shape.evidence))
         groups.append(_learned_group(shape, mean[own], covariance[own, own]))
-    return groups
+    # Each feature of shape has a twin that reads the skin in the same place.
+    moving = "Features of the skin move no landmark: an orange disc's area is their change."
+    skins = [group._replace(movements=0 * group.movements, moving=moving) for group in groups[: len(transform.skins)]]
+    return groups + skins
 
 
 def _learned_group(shape: ShapeModel, mean: Floats, covariance: Floats) -> _Group:

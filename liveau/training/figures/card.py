@@ -56,7 +56,7 @@ def model_card(model: Model) -> RenderableType:
     units = Table(box=None, pad_edge=False, caption=_UNIT_CAPTION, caption_justify="left", padding=(0, 1))
     for title in _UNIT_TITLES:
         units.add_column(title, justify="right" if title in ("Active", "COR") else "left", overflow="fold")
-    for row in _unit_rows(model):
+    for row in sorted(_unit_rows(model)):
         units.add_row(*row)
     return Group(*parts, units, *(Text(f"\n{warning}", "yellow") for warning in _warnings(model)))
 
@@ -65,7 +65,7 @@ def write_card_page(path: Path, model: Model, title: str, figures: Sequence[str]
     """The same card as a page, with the figures that lie beside it under these names."""
     parts = [pages.notes(_warnings(model)), pages.table((), [*_contents(model), *_flattened(model.about)])]
     parts += [pages.tag("h2", "Action Units"), pages.tag("p", _UNIT_CAPTION, class_="soft")]
-    parts += [pages.table(_UNIT_TITLES, _unit_rows(model)), pages.tag("h2", "Figures")]
+    parts += [pages.table(_UNIT_TITLES, sorted(_unit_rows(model))), pages.tag("h2", "Figures")]
     for name in figures:
         shown = name if name.endswith(".pdf") else pages.tag("img", src=pages.link(name), alt=name)
         parts.append(pages.tag("p", pages.tag("a", shown, href=pages.link(name))))

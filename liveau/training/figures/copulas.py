@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from liveau.engine import cor
 from liveau.engine.model import Model
 from liveau.records import Floats
-from liveau.training.figures.facts import highest_levels, kendall_tau, strongest_first
+from liveau.training.figures.facts import highest_levels, kendall_tau, short_names, strongest_first
 from liveau.training.figures.page import BLUE, FAINT, INK, RED, SOFT, page, panels
 from liveau.units import LEVEL_LETTERS
 
@@ -27,17 +27,17 @@ def graph_figure(model: Model) -> Figure:
         "features suggest, so is the other. Red: the other is lower. Width and shade are Kendall's τ, and the numbers "
         "are the Frank copula's θ. After Walecki et al. 2016, Fig. 3."
     )
-    edges, theta, side = model.cor.edges, model.cor.theta, max(5.0, 0.33 * len(model.fitted_units))
+    edges, theta, side = model.cor.edges, model.cor.theta, max(5.0, 0.33 * len(short_names(model)))
     figure = page(
         "COR: dependence between AUs", caption if len(edges) else _NO_EDGES, side * (2 if len(edges) else 1), side
     )
     ring = figure.add_subplot(1, 2 if len(edges) else 1, 1)
-    angles = np.linspace(0, 2 * np.pi, len(model.fitted_units), endpoint=False)
+    angles = np.linspace(0, 2 * np.pi, len(short_names(model)), endpoint=False)
     places, taus = np.column_stack([np.sin(angles), np.cos(angles)]), np.array([kendall_tau(value) for value in theta])
     for edge in strongest_first(theta)[::-1]:
         colour, width = BLUE if theta[edge] > 0 else RED, 0.3 + 9 * abs(taus[edge])
         ring.plot(*_bowed(*places[edges[edge]]).T, color=colour, linewidth=width, alpha=0.75)
-    for unit, (x, y) in zip(model.fitted_units, places, strict=True):
+    for unit, (x, y) in zip(short_names(model), places, strict=True):
         disc = {"boxstyle": "circle,pad=0.35", "facecolor": "white", "edgecolor": INK}
         ring.text(x, y, unit, ha="center", va="center", size=9, color=INK, bbox=disc)
     ring.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
@@ -54,7 +54,7 @@ def _bowed(start: Floats, end: Floats) -> Floats:
 
 
 def _draw_matrix(axes: Axes, model: Model, taus: Floats) -> None:
-    count = len(model.fitted_units)
+    count = len(short_names(model))
     shades = np.full((count, count), np.nan)
     for (first, second), theta, tau in zip(model.cor.edges, model.cor.theta, taus, strict=True):
         for row, column in (first, second), (second, first):
@@ -70,8 +70,8 @@ def _draw_matrix(axes: Axes, model: Model, taus: Floats) -> None:
                 color=colour,
             )
     image = axes.imshow(shades, cmap="RdBu", vmin=-1, vmax=1)
-    axes.set_xticks(range(count), model.fitted_units, rotation=90, size=8)
-    axes.set_yticks(range(count), model.fitted_units, size=8)
+    axes.set_xticks(range(count), short_names(model), rotation=90, size=8)
+    axes.set_yticks(range(count), short_names(model), size=8)
     axes.hlines(np.arange(count) + 0.5, -0.5, count - 0.5, FAINT, linewidth=0.4)
     axes.vlines(np.arange(count) + 0.5, -0.5, count - 0.5, FAINT, linewidth=0.4)
     axes.figure.colorbar(image, ax=axes, shrink=0.6, label="Kendall's τ")
@@ -111,7 +111,7 @@ def tables_figure(model: Model) -> Figure:
             axes.text(column, row, text, ha="center", va="center", size=7, color="white" if dark else INK)
         axes.set_xticks(range(len(names)), names, size=8)
         axes.set_yticks(range(len(names)), names, size=8)
-        axes.set(ylabel=model.fitted_units[pair[0]], xlabel=model.fitted_units[pair[1]])
+        axes.set(ylabel=short_names(model)[pair[0]], xlabel=short_names(model)[pair[1]])
         axes.set_title(f"θ = {theta:+.1f}", size=10)
     bar = figure.colorbar(image, ax=grid, shrink=0.6, aspect=30, extend="both", label="times as likely with the copula")
     bar.set_ticks([1 / _LARGEST_RATIO, 1, _LARGEST_RATIO], labels=[f"1/{_LARGEST_RATIO:g}", "1", f"{_LARGEST_RATIO:g}"])
@@ -125,10 +125,10 @@ def thresholds_figure(model: Model) -> Figure:
         "Dotted lines are the thresholds. A level whose curve is never on top is never the AU's likeliest on its own. "
         "After Walecki et al. 2016, Fig. 4b."
     )
-    figure, grid = panels("COR: thresholds between levels", caption, len(model.fitted_units), 6, (2.6, 1.7))
+    figure, grid = panels("COR: thresholds between levels", caption, len(short_names(model)), 6, (2.6, 1.7))
     colours = [SOFT, *colormaps["viridis"](np.linspace(0.85, 0, len(_LEVEL_NAMES) - 1))]
     for axes, unit, thresholds, highest in zip(
-        grid, model.fitted_units, model.cor.thresholds, highest_levels(model.tree), strict=True
+        grid, short_names(model), model.cor.thresholds, highest_levels(model.tree), strict=True
     ):
         axis = np.linspace(thresholds[0] - 3, thresholds[max(highest, 1) - 1] + 3, 300)
         curves = np.diff(ndtr(thresholds - axis[:, None]), prepend=0, append=1).T

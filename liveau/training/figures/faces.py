@@ -37,7 +37,9 @@ def generated_features(model: Model, expressions: Sequence[Expression]) -> tuple
 
 def faces_figure(model: Model, anatomy: Anatomy, expressions: Sequence[Expression]) -> Figure:
     """Without `expressions`, each whole unit alone at its highest level."""
-    expressions = expressions or [parse_expression(unit, model) for unit in model.units if not Unit.parse(unit).side]
+    expressions = expressions or [
+        parse_expression(unit, model) for unit in sorted(model.units) if not Unit.parse(unit).side
+    ]
     caption = (
         "Black: the tree's mean features given every AU at 0. Red: given the levels named. Other AUs stay at 0, "
         f"but for those on the same hidden node, which are free. Nothing is exaggerated. {anatomy.moving} "

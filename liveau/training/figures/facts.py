@@ -5,7 +5,14 @@ from scipy.integrate import quad
 from scipy.special import exprel
 
 from liveau.engine import tree
+from liveau.engine.model import Model
 from liveau.records import Flags, Floats, Integers
+from liveau.units import Unit
+
+
+def short_names(model: Model) -> list[str]:
+    """Of the fitted units, for a figure: AU12_left is AU12L."""
+    return [unit.whole.name + (unit.side or "")[:1].upper() for unit in map(Unit.parse, model.fitted_units)]
 
 
 def prior(parameters: tree.TreeParameters) -> tree.Posteriors:

@@ -16,7 +16,7 @@ from liveau.engine.paper_features import REFERENCE_SHAPE
 from liveau.engine.tree.parameters import ROOT, TreeParameters
 from liveau.records import Flags, Floats, Integers
 from liveau.training.figures.anatomy import Anatomy
-from liveau.training.figures.facts import prior
+from liveau.training.figures.facts import prior, short_names
 from liveau.training.figures.page import BLUE, FAINT, INK, SOFT, TEAL, draw_dots, draw_outline, frame_face, page, panels
 from liveau.training.tree import roots_of
 
@@ -109,7 +109,7 @@ def _draw_on_face(axes: Axes, model: Model, anatomy: Anatomy, shown: Flags, *, n
     draw_dots(axes, leaf_places[features], 22 * size, color=TEAL)
     draw_dots(axes, nodes[shown], 190 * size**2.5, color="white", edgecolors=INK, linewidths=1)
     for unit, (x, y) in zip(units, tags, strict=True):
-        axes.text(x, y, model.fitted_units[unit], ha="center", va="center", size=9, color="white", bbox=_TAG)
+        axes.text(x, y, short_names(model)[unit], ha="center", va="center", size=9, color="white", bbox=_TAG)
     for number, (node, _) in enumerate(_depth_first(tree) if numbered else (), 1):
         axes.text(nodes[node, 0], nodes[node, 1], str(number), ha="center", va="center_baseline", size=7, color=INK)
     frame_face(axes, _CENTRE[None], _RING_RADIUS + 8)
@@ -126,7 +126,7 @@ def _draw_list(axes: Axes, model: Model, anatomy: Anatomy) -> None:
                 [depth - 1, depth], [row, row], color=INK, linewidth=widths[node], solid_capstyle="butt", zorder=1
             )
         axes.text(depth, row, str(row + 1), ha="center", va="center_baseline", size=7, color=INK)
-        units = "".join(f"{model.fitted_units[unit]}  " for unit in np.flatnonzero(tree.label_parents == node))
+        units = "".join(f"{short_names(model)[unit]}  " for unit in np.flatnonzero(tree.label_parents == node))
         counts = Counter(anatomy.names[feature] for feature in leaves[tree.feature_parents == node])
         features = ", ".join(name if count == 1 else f"{name} ({count})" for name, count in counts.most_common())
         beside: dict[str, Any] = {"textcoords": "offset points", "va": "center", "size": 9}
