@@ -2,15 +2,19 @@
 
 import threading
 import time
+from itertools import combinations, groupby
 
 import cv2
 import numpy as np
 import pytest
 
 import liveau
+from liveau.pipeline.tracking import track_whole
+from liveau.records import NO_FACE, Frame
 from liveau.sources.files import read_frames
 from liveau.vision.convnet import ConvNet
 from liveau.vision.detector import Detector
+from liveau.vision.landmarker import MeshLandmarker
 from liveau.vision.mesh import Mesh
 from liveau.vision.tracker import Tracker
 
@@ -268,3 +272,64 @@ def test_faces_beyond_the_limit_are_logged_once(head, caplog):
 def test_a_print_of_lips_is_no_face(data, shift):
     image = next(read_frames(data / "clips" / "intel_sign_brother.mkv")).image
     assert len(Tracker(4).update(np.roll(image, 3 * shift, 1), 0.0)) == 1
+
+
+@pytest.fixture(scope="module")
+def speakers(data):
+    return [[frame.image for frame in read_frames(path)] for path in sorted((data / "clips").glob("grid_*"))]
+
+
+def test_speakers_who_take_turns_in_one_place_keep_their_own_numbers(speakers):
+    tracker = Tracker(4)
+    for first, second in combinations(speakers, 2):
+        tracker.reset()
+        seen = [tracks_from_left(tracker, image, n / 25) for n, image in enumerate(first[:9] + second[:9] + first[60:])]
+        assert [numbers for numbers, _ in groupby(filter(None, seen))] == [[0], [1], [0]]
+
+
+def test_a_dissolve_to_someone_else_changes_the_number(head):
+    tracker, (first, second) = Tracker(4), (stage((head(name), 300, 300)) for name in PAIRS[0])
+    shares = np.r_[np.zeros(30), np.linspace(0, 1, 20), np.ones(10)]
+    seen = [
+        tracks_from_left(tracker, cv2.addWeighted(first, 1 - s, second, s, 0), n / 25) for n, s in enumerate(shares)
+    ]
+    assert (seen[0], seen[-1]) == ([0], [1])
+
+
+def test_someone_who_is_away_for_minutes_keeps_their_number(speakers):
+    tracker = Tracker(4)
+    assert tracks_from_left(tracker, speakers[0][0], 0) == [0]
+    assert tracks_from_left(tracker, speakers[1][0], 100) == [1]
+    assert tracks_from_left(tracker, speakers[0][70], 300) == [0]
+
+
+def test_a_new_number_is_taken_back_when_its_face_turns_out_to_be_known(speakers, monkeypatch):
+    """The descriptor of the first frames after the return is spoilt, and then comes right, as in a turn."""
+    observe, spoilt = MeshLandmarker.observe, [0.0]
+
+    def spoiling(*call, **options):
+        if face := observe(*call, **options):
+            mixed = (1 - spoilt[0]) * face.descriptor + spoilt[0] * np.roll(face.descriptor, 7)
+            face.descriptor = mixed / np.linalg.norm(mixed)
+        return face
+
+    def frames():
+        yield from (Frame(image, n, n / 25) for n, image in enumerate(speakers[0][:10]))
+        yield Frame(speakers[0][0] * 0, 10, 0.4)
+        for n in range(11, 60):
+            spoilt[0] = max(0.9 - 0.06 * (n - 11), 0)
+            yield Frame(speakers[0][n], n, 20 + n / 25)
+
+    monkeypatch.setattr(MeshLandmarker, "observe", spoiling)
+    tracker = Tracker(4)
+    live = [face.track for image, _, time in frames() for face in tracker.update(image, time)]
+    assert [number for number, _ in groupby(live)] == [0, 1, 0]
+    assert set(track_whole(frames(), Tracker(4))["track"]) == {NO_FACE, 0}
+
+
+def test_an_analyzer_keeps_a_given_neutral_face_from_a_stranger_and_says_so(speakers, caplog):
+    given, plain = liveau.Analyzer(neutral=speakers[0][0]), liveau.Analyzer()
+    for n, image in enumerate(speakers[4][:20]):
+        np.testing.assert_array_equal(*(analyzer.process(image, n / 25).faces[0].values for analyzer in (given, plain)))
+    assert caplog.text.count("someone else's") == 1
+    assert given.process(speakers[0][0], 9).faces[0].values[0].max() < 0.5

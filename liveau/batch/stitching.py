@@ -12,7 +12,7 @@ from liveau.pipeline.estimation import Neutrals
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.tracking import read_track
 from liveau.records import NO_FACE, Track, likeness
-from liveau.vision.identity import return_margin
+from liveau.vision.identity import STRANGER, return_margin
 from liveau.vision.window import SAME_FACE, Window
 
 
@@ -64,8 +64,8 @@ def stitch(
         numbers = carried | _returned(piece, people, carried)
         for own, presence in sorted(piece.people.items()):
             number = numbers.setdefault(own, len(people))
-            people[number : number + 1] = [presence]
             neutrals.learned(number).merge(piece.neutrals[own])
+            people[number : number + 1] = [presence._replace(descriptors=neutrals.learned(number).descriptors)]
         for group in piece.together:
             neutrals.seen_together([numbers[own] for own in group])
         shift = next_number - piece.first_number if count_frames and next_number is not None else 0
@@ -85,13 +85,15 @@ def _followed_in(piece: TrackedPiece, leaving: dict[int, Window]) -> dict[int, i
 def _returned(piece: TrackedPiece, people: list[Presence], carried: dict[int, int]) -> dict[int, int]:
     """Those who were away at the seam, by the tracker's own rule for someone who comes back."""
     away = [(number, presence) for number, presence in enumerate(people) if number not in carried.values()]
-    return _pair([(_margin(old, new), own, number) for own, new in piece.people.items() if own not in carried
+    return _pair([(_margin(old, new, len(away)), own, number) for own, new in piece.people.items() if own not in carried
                   for number, old in away])  # fmt: skip
 
 
-def _margin(old: Presence, new: Presence) -> float:
+def _margin(old: Presence, new: Presence, rivals: int) -> float:
     alike = likeness(old.descriptors, new.descriptors)
-    return return_margin(alike, new.first.time - old.last.time, old.last.window, new.first.window)
+    left, came = old.last, new.first
+    emerges = left.beside and came.beside and alike >= STRANGER
+    return return_margin(alike, came.time - left.time, left.window, came.window, rivals, emerges=emerges)
 
 
 def _pair(margins: list[tuple[float, int, int]]) -> dict[int, int]:

@@ -29,6 +29,7 @@ from liveau.records import (
 )
 from liveau.sources.footage import read_again, read_piece
 from liveau.sources.video import Piece
+from liveau.vision.identity import BESIDE
 from liveau.vision.mesh import window_around
 from liveau.vision.window import Window
 
@@ -40,6 +41,7 @@ class Moment(NamedTuple):
 
     time: float
     window: Window
+    beside: bool  # another face was near enough to hide it
 
 
 class Presence(NamedTuple):
@@ -79,7 +81,7 @@ class TrackedPiece:
         self.leaving = _windows(block[starts[-1] :])
         self.together |= seen_together(block)
         for number, places in rows_by_face(block).items():
-            first, last = (Moment(float(times[at]), _windows(block[at : at + 1])[number]) for at in places[[0, -1]])
+            first, last = (_moment(block, at) for at in places[[0, -1]])
             descriptors = summed_descriptors(block.take(places))
             if earlier := self.people.get(number):
                 first, descriptors = earlier.first, descriptors + earlier.descriptors
@@ -122,8 +124,16 @@ def track_piece(job: Job, index: int, piece: Piece) -> TrackedPiece:
         found.crowded_at = max(tracker.crowded_at, found.start)
     found.tail = min(places, default=0)
     found.neutrals = {number: neutrals.learned(number) for number in found.people}
+    for number, neutral in found.neutrals.items():
+        neutral.descriptors = found.people[number].descriptors
     found.fault = str(faults[0]) if faults else ""
     return found
+
+
+def _moment(block: Track, place: int) -> Moment:
+    windows = _windows(block[block["frame"] == block["frame"][place]])
+    own = windows.pop(int(block["track"][place]))
+    return Moment(float(block["time"][place]), own, any(own.offset(other) < BESIDE for other in windows.values()))
 
 
 def _windows(rows: Track) -> dict[int, Window]:

@@ -25,6 +25,7 @@ from liveau.vision.tracker import Tracker
 _log = logging.getLogger("liveau")
 
 AT_REST = 1.0  # seconds that make a neutral face
+_FRAMES_TO_FIT = 15
 _MOST_RECENT = 240  # results, should time crawl
 
 
@@ -51,6 +52,7 @@ class Analyzer:
         self.units = settings.model.units
         self._tracker, self._estimator = Tracker(max_faces, task=task), LiveEstimator(settings)
         self._frame, self._said_crowded = 0, False
+        self._patience = _FRAMES_TO_FIT if settings.neutral else 0
         self._start: float | None = None
         self._recent = deque[tuple[float, Track]](maxlen=_MOST_RECENT)
 
@@ -74,6 +76,7 @@ class Analyzer:
         if self._tracker.crowded_at is not None and not self._said_crowded:
             self._said_crowded = True
             _log.warning("Faces beyond the limit of %d are left out: raise max faces.", self._settings.max_faces)
+        self._check_given_neutral(result)
         return result
 
     def warm_up(self) -> None:
@@ -114,6 +117,17 @@ class Analyzer:
     def neutral_tracks(self) -> list[int]:
         """The numbers of the faces for which `set_neutral` is in force."""
         return sorted(self._estimator.neutrals.chosen)
+
+    def _check_given_neutral(self, result: Result) -> None:
+        """Warn once if the given neutral face has fitted nobody in the first frames with a face."""
+        if self._patience and result.faces:
+            neutrals, given = self._estimator.neutrals, self._settings.neutral
+            if any(neutrals.of(face.landmarks.track) is given for face in result.faces):
+                self._patience = 0
+                return
+            self._patience -= 1
+            if not self._patience:
+                _log.warning("The given neutral face is someone else's. It will be used if that person appears.")
 
     def _remember(self, time: float) -> None:
         """Keep the last second's rows. They are copies, since a result's arrays are the caller's to change."""

@@ -1,5 +1,6 @@
 """From a track to estimates: each person's neutral face, the evidence against it, and the model's answer."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -17,14 +18,17 @@ from liveau.records import (
     Track,
     frame_starts,
     join_tracks,
+    likeness,
     rows_by_face,
+    summed_descriptors,
     track_of_frame,
 )
-from liveau.vision.identity import MEMORY
+from liveau.vision.identity import MEMORY, SAME_PERSON, STRANGER
 
 MARGIN = SHORTEST_BLOCK  # a block is smoothed together with this many frames on either side
-# Nine in ten recordings are this near to their person's photo, and one stranger's in a hundred.
-_SAME_SHAPE = 1.8
+# For a given face without a descriptor: how far its shape may be from a person's. Nine in ten recordings are within the
+# first of their person's photo, and beyond the second a face is clearly someone else's.
+_SAME_SHAPE, _OTHER_SHAPE = 1.8, 3.0
 
 Views = dict[int, list[RegionView]]
 
@@ -37,13 +41,17 @@ class Neutrals:
         self.chosen: dict[int, Neutral] = {}
         self._learned: dict[int, Neutral] = {}
         self._companions: dict[int, set[int]] = {}
-        self._distances: dict[int, float] = {}  # from the given face
+        self._distances: dict[
+            int, float
+        ] = {}  # from the given face: up to 1 for surely the same person, and from 2 for a stranger
 
     def learn(self, track: Track) -> Views:
         """Add a track's rows to their people's neutral faces. Returns the views that this took, by number."""
         views = _views(self._transform, track)
         for number, view in views.items():
             self.learned(number).add(view)
+        for number, places in rows_by_face(track).items() if self._given else ():
+            self._learned[number].descriptors += summed_descriptors(track.take(places))
         if self._given and len(views) > 1:
             for numbers in seen_together(track):
                 self.seen_together(numbers)
@@ -65,19 +73,26 @@ class Neutrals:
     def of(self, number: int) -> Neutral:
         """The neutral face in force for this person.
 
-        The given one goes to whomever it fits best, and to others who could be that person come back. On anyone else
-        it would show the difference between two faces as an expression.
+        The given one goes to whomever it fits best, and to others who could be that person come back. It never goes to
+        a clear stranger, on whom it would show the difference between two faces as an expression.
         """
         if number in self.chosen:
             return self.chosen[number]
         own = self._learned.get(number) or self.learned(number)
-        if self._given is None or len(self._learned) == 1:
-            return self._given or own
+        if self._given is None:
+            return own
         for other in self._learned.keys() - self._distances.keys():
-            self._distances[other] = self._transform.distance(self._given, self._learned[other])
-        rivals = self._companions.get(number, {number}) if self._distances[number] <= _SAME_SHAPE else self._distances
+            self._distances[other] = self._distance(self._given, self._learned[other])
+        rivals = self._companions.get(number, {number}) if self._distances[number] <= 1 else self._distances
         best = min(rivals, key=lambda rival: (self._distances[rival], rival))
-        return self._given if best == number else own
+        return self._given if best == number and self._distances[number] < 2 else own
+
+    def _distance(self, given: Neutral, learned: Neutral) -> float:
+        """By descriptors where both have them, and else by shape. A face too hidden to tell is no clear stranger."""
+        if not math.isnan(alike := likeness(given.descriptors, learned.descriptors)):
+            return 1 + (SAME_PERSON - alike) / (SAME_PERSON - STRANGER)
+        apart = self._transform.distance(given, learned)
+        return 1 + (apart - _SAME_SHAPE) / (_OTHER_SHAPE - _SAME_SHAPE) if apart < math.inf else 1.99
 
     def forget(self, number: int) -> None:
         for known in self.chosen, self._learned, self._distances:

@@ -50,6 +50,10 @@ def track_frames(
         faces = tracker.update(picture, time, last=coming is None)
         if textured:
             add_textures(faces, picture)
+        for earlier in recent if tracker.corrected else ():
+            for face in earlier.faces:
+                face.track = tracker.corrected.get(face.track, face.track)
+            earlier.faces.sort(key=lambda face: face.track)
         arrivals: list[Observation] = []
         if rewind and before is not None and not tracker.scene.cut:
             arrivals = [f for f in faces if not f.continuous and tracker.follow_back(before, f, recent[-1].faces)]

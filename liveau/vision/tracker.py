@@ -10,7 +10,7 @@ from liveau.files import PRETRAINED_APPEARANCE
 from liveau.landmarks import OUTLINES_BY_PART
 from liveau.pictures import Picture
 from liveau.records import Observation
-from liveau.vision.identity import SAME_PERSON, Identities, Person, Sighting, is_followed, remember
+from liveau.vision.identity import SAME_PERSON, Identities, Person, Sighting, is_followed
 from liveau.vision.landmarker import COVERED, Landmarker, MediaPipeLandmarker, MeshLandmarker
 from liveau.vision.mesh import window_around
 from liveau.vision.search import Candidate, Scene, Search
@@ -94,8 +94,13 @@ class Tracker:
             if face.continuous and person.last.uncovered is not None:
                 sighting.uncovered &= person.last.uncovered | (sighting.covered < _STAYS_COVERED)
                 face.visible &= sighting.uncovered
-            remember(person, sighting, time)
+            person.remember(sighting, time)
         return sorted((sighting.face for sighting in self._sightings), key=lambda face: face.track)
+
+    @property
+    def corrected(self) -> dict[int, int]:
+        """Numbers that were given lately and that the last frame took back, each with the one in its place."""
+        return self._identities.corrected
 
     def follow_back(self, picture: Picture, later: Observation, others: Sequence[Observation]) -> Observation | None:
         """The face `later` in the frame before its own, unless it is not there or is among that frame's `others`."""
@@ -107,7 +112,7 @@ class Tracker:
         if face is None or face.confidence < _SURE_OF_NEWCOMER:
             return None
         found = Sighting(face, None, window, True)
-        if _taken(found.window, known[1:]) or found.covered.mean() >= _MOST_COVERED_NEWCOMER:
+        if _taken(found.window, known[1:]) or found.covered_share >= _MOST_COVERED_NEWCOMER:
             return None
         face.track = later.track
         return face if is_followed(known[0], found) else None
@@ -132,7 +137,7 @@ class Tracker:
                 sightings.append(found)
         # When one face passes behind another, both windows end on the front one. The one whom it resembles keeps it.
         if len(sightings) > 1:
-            sightings.sort(key=lambda s: -s.origin.likeness(s) if s.origin else 0)
+            sightings.sort(key=lambda s: -s.origin.likeness(s.descriptor) if s.origin else 0)
         for sighting in sightings:
             if not _taken(sighting.window, self._sightings):
                 self._sightings.append(sighting)
@@ -289,14 +294,19 @@ def _is_convincing(newcomer: Sighting) -> bool:
     covered, sure = newcomer.covered, newcomer.face.confidence >= _SURE_OF_NEWCOMER
     sure &= _is_near(newcomer.window.angle, 0.0) or _log_odds(newcomer) >= _SURE_OF_TURNED
     clearest = min(covered[part].mean() for part in _EYES_AND_MOUTH)
-    return bool(sure and covered.mean() < _MOST_COVERED_NEWCOMER and clearest < _PLAIN_TO_SEE)
+    return bool(sure and newcomer.covered_share < _MOST_COVERED_NEWCOMER and clearest < _PLAIN_TO_SEE)
 
 
 def _is_explained_by(known: Sighting, newcomer: Sighting) -> bool:
     """After a jump cut in a fixed shot, the mesh can cling for some frames to the place that someone has left."""
     person, doubtful = known.origin, known.face.confidence < _SURE_OF_NEWCOMER
-    jumped = person is not None and doubtful and person.likeness(newcomer) >= max(SAME_PERSON, person.likeness(known))
-    return jumped or _is_part_of(known.window, newcomer)
+    if (
+        person
+        and doubtful
+        and person.likeness(newcomer.descriptor) >= max(SAME_PERSON, person.likeness(known.descriptor))
+    ):
+        return True
+    return _is_part_of(known.window, newcomer)
 
 
 def _taken(window: Window, sightings: list[Sighting]) -> bool:

@@ -3,6 +3,7 @@
 import tracemalloc
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,10 +124,31 @@ def test_a_stranger_after_a_seam_gets_a_new_number(tmp_path, woman, man, short_p
     assert list(table.face.dropna()) == [0] * 15 + [1] * 20
 
 
-def test_numbers_stay_with_people_who_cross(tmp_path, woman, man, short_pieces):
-    images = [scene((480, 192), (man[i], 320 - 4 * i, 0), (woman[0], 4 * i, 0)) for i in range(81)]
-    table = liveau.annotate(write_video(tmp_path / "cross.mp4", images))
+@pytest.mark.parametrize("seed", range(8))
+def test_numbers_stay_with_people_who_cross(tmp_path, woman, man, monkeypatch, seed):
+    """The seed varies the encoder's quality, the noise, the man's frames, who is in front, and where the seams lie."""
+    random = np.random.default_rng(seed)
+    monkeypatch.setattr(footage, "PIECE_FRAMES", [30, 24, 40, 1000][seed % 4])
+    start, order = 5 * seed, 1 if seed < 6 else -1
+    images = [scene((480, 192), *[(man[start + i], 320 - 4 * i, 0), (woman[0], 4 * i, 0)][::order]) for i in range(81)]
+    images = [cv2.add(image, random.integers(0, 1 + seed, image.shape, np.uint8)) for image in images]
+    table = liveau.annotate(write_video(tmp_path / "cross.mp4", images, options={"crf": str(16 + seed)}))
     assert [list(table[table.frame == frame].sort_values("x").face) for frame in (0, 80)] == [[0, 1], [1, 0]]
+    assert set(table.face) == {0, 1}
+
+
+def test_a_speaker_who_takes_anothers_place_gets_a_number_of_their_own(data):
+    assert list(liveau.annotate(data / "faults" / "two_speakers.mp4").face) == [0] * 50 + [1] * 50
+
+
+def test_a_face_keeps_its_number_into_a_profile(data):
+    assert set(liveau.annotate(data / "faults" / "profile.mp4").face.dropna()) == {0}
+
+
+def test_a_given_neutral_face_is_not_applied_to_a_stranger(tmp_path, woman, man):
+    clip = write_video(tmp_path / "him.mp4", man[:15])
+    with pytest.warns(UserWarning, match="someone else"):
+        assert liveau.annotate(clip, neutral=write_photo(tmp_path / "her.png", woman[0])).equals(liveau.annotate(clip))
 
 
 def test_a_given_neutral_face_goes_to_the_person_it_shows(annotate, tmp_path, woman, man, short_pieces):
