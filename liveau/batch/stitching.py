@@ -12,7 +12,7 @@ from liveau.pipeline.estimation import Neutrals
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.tracking import read_track
 from liveau.records import NO_FACE, Track, likeness
-from liveau.vision.identity import STRANGER, return_margin
+from liveau.vision.identity import return_margin
 from liveau.vision.window import SAME_FACE, Window
 
 
@@ -92,7 +92,7 @@ def _returned(piece: TrackedPiece, people: list[Presence], carried: dict[int, in
 def _margin(old: Presence, new: Presence, rivals: int) -> float:
     alike = likeness(old.descriptors, new.descriptors)
     left, came = old.last, new.first
-    emerges = left.beside and came.beside and alike >= STRANGER
+    emerges = left.beside and came.beside
     return return_margin(alike, came.time - left.time, left.window, came.window, rivals, emerges=emerges)
 
 

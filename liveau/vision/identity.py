@@ -6,6 +6,7 @@ Likeness is the cosine between two descriptors. `python -m tools.identity_trials
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from liveau.vision.window import Window
 
 MEMORY = 1800.0  # seconds for which someone who left keeps their number
 _MOST_REMEMBERED = 256
+SURE = 0.95  # the confidence that a face needs to get a number
 # A face is someone known from this likeness on. The more people it is compared with, the likelier a look-alike is
 # among them, so each doubling of their number raises the bar. A face that takes another's place from one frame to the
 # next is seen in the same light, and must clear a higher one.
@@ -44,14 +46,19 @@ class Sighting:
     settled: bool
     frame: int = 0  # as the tracker counts them
     uncovered: Flags | None = None
+    overlapped: bool = False  # by another face, or over one
 
     def __post_init__(self) -> None:
         face = self.face
         self.window = window_around(face.points)
         self.covered, self.descriptor = cast(Floats32, face.covered), cast(Floats32, face.descriptor)
         self.covered_share = float(np.add.reduce(self.covered)) / len(self.covered)
-        # How far its descriptor can be trusted, from 0 to 1.
-        self.clarity = (1 - self.covered_share) ** 4 * max(math.cos(math.radians(face.pose.yaw)), 0.0) ** 2
+        self._frontal = max(math.cos(math.radians(face.pose.yaw)), 0.0) ** 2 * (face.confidence >= SURE)
+
+    @property
+    def clarity(self) -> float:
+        """How far its descriptor can be trusted, from 0 to 1."""
+        return (1 - self.covered_share) ** 4 * self._frontal * (0.1 if self.overlapped else 1.0)
 
 
 @dataclass(slots=True, eq=False)
@@ -77,7 +84,7 @@ class Person:
         if sighting.origin is self:
             self.restlessness += 0.25 * (1 - float(seen @ self.last.descriptor) - self.restlessness)
         alike = float(seen @ self.descriptor)
-        if alike < _NEW_VIEW and sighting.covered_share < 0.2 and self.likeness(seen) < _NEW_VIEW - _VIEW_PENALTY:
+        if alike < _NEW_VIEW and sighting.clarity > 0.2 and self.likeness(seen) < _NEW_VIEW - _VIEW_PENALTY:
             self.views = [*self.views[1 - _MOST_VIEWS :], seen]
         self.experience = min(self.experience + weight, _LEARNING_FRAMES)
         share = weight / self.experience * (1 if alike >= _FAMILIAR or self.experience < _WELL_KNOWN else 0.2)
@@ -102,6 +109,9 @@ class Identities:
 
     def assign(self, sightings: Sequence[Sighting], time: float, new_shot: bool) -> None:
         """Match the sightings with people, the best matches first. Whoever matches nobody gets a new number."""
+        for first, second in combinations(sightings, 2):
+            if first.window.offset(second.window) < _BEHIND:  # one face over another does not count as cover
+                first.overlapped = second.overlapped = True
         matched = {seen: seen.origin for seen in sightings if seen.origin and self._stays(seen.origin, seen)}
         if unmatched := [seen for seen in sightings if seen not in matched]:
             self._identify(unmatched, matched, time, new_shot)
@@ -113,6 +123,8 @@ class Identities:
 
     def _stays(self, person: Person, seen: Sighting) -> bool:
         """Whether a window that was on this person in the last frame still is."""
+        if seen.face.confidence < SURE:
+            return True
         if not is_followed(person.last, seen, person.restlessness):
             return False
         if (own := float(seen.descriptor @ person.descriptor)) >= _FAMILIAR or seen.clarity < 0.7:
@@ -147,6 +159,8 @@ class Identities:
         """Zero or more if a face that was not followed here is this person."""
         alike, absence, left = person.likeness(seen.descriptor), time - person.time, person.last.window
         if person in self.present and (seen.origin is person or left.offset(seen.window) < _BEHIND / 2):
+            if seen.overlapped and not new_shot:
+                return alike + _BEHIND_BONUS - _bar(rivals)
             unclear = 1 - min(seen.clarity, person.last.clarity)
             return alike - max(_bar(rivals), SAME_PERSON if new_shot else _AT_ONCE) + _SAME_PLACE_BONUS * unclear
         if new_shot or seen.origin:  # a place in another shot, or one that was another's until now, says nothing

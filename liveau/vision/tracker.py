@@ -10,13 +10,12 @@ from liveau.files import PRETRAINED_APPEARANCE
 from liveau.landmarks import OUTLINES_BY_PART
 from liveau.pictures import Picture
 from liveau.records import Observation
-from liveau.vision.identity import SAME_PERSON, Identities, Person, Sighting, is_followed
+from liveau.vision.identity import SAME_PERSON, SURE, Identities, Person, Sighting, is_followed
 from liveau.vision.landmarker import COVERED, Landmarker, MediaPipeLandmarker, MeshLandmarker
 from liveau.vision.mesh import window_around
 from liveau.vision.search import Candidate, Scene, Search
 from liveau.vision.window import SAME_FACE, Window
 
-_SURE_OF_NEWCOMER = 0.95
 _PART_OF_FACE = 0.6  # of a face's size
 # Patterns that fool the detectors look like faces covered all over, or at least in both eyes and the mouth.
 _MOST_COVERED_NEWCOMER, _PLAIN_TO_SEE = 0.65, 0.2
@@ -35,7 +34,7 @@ _BEYOND_DOUBT = 12.0
 
 # In a live stream, the search is spread over frames. Work is counted in runs of the mesh.
 _WORK_PER_FACE, _USUAL_RATE = 3, 30
-_NEAR_LOOK, _FAR_LOOK, _EXAMINATION = 1, 3, 2
+_NEAR_LOOK, _FAR_LOOK, _EXAMINATION = 1, 2, 2  # no step may cost more than following leaves over
 _FRAMES_PER_LOOK = 2  # after which a look on the other thread is read, however soon it ends, so that results repeat
 # A first frame, which may be a photo, gets no finer tiles than these if all it shows is one face this large.
 _PORTRAIT_LEVELS, _PORTRAIT_SHARE = 1, 0.2
@@ -109,7 +108,7 @@ class Tracker:
         if len(others) >= self._max_faces or any(face.track == later.track for face in others):
             return None
         face = None if _taken(window, known[1:]) else self._landmarker.observe(picture, window, settled=True)
-        if face is None or face.confidence < _SURE_OF_NEWCOMER:
+        if face is None or face.confidence < SURE:
             return None
         found = Sighting(face, None, window, True)
         if _taken(found.window, known[1:]) or found.covered_share >= _MOST_COVERED_NEWCOMER:
@@ -291,7 +290,7 @@ def _log_odds(sighting: Sighting) -> float:
 
 
 def _is_convincing(newcomer: Sighting) -> bool:
-    covered, sure = newcomer.covered, newcomer.face.confidence >= _SURE_OF_NEWCOMER
+    covered, sure = newcomer.covered, newcomer.face.confidence >= SURE
     sure &= _is_near(newcomer.window.angle, 0.0) or _log_odds(newcomer) >= _SURE_OF_TURNED
     clearest = min(covered[part].mean() for part in _EYES_AND_MOUTH)
     return bool(sure and newcomer.covered_share < _MOST_COVERED_NEWCOMER and clearest < _PLAIN_TO_SEE)
@@ -299,7 +298,7 @@ def _is_convincing(newcomer: Sighting) -> bool:
 
 def _is_explained_by(known: Sighting, newcomer: Sighting) -> bool:
     """After a jump cut in a fixed shot, the mesh can cling for some frames to the place that someone has left."""
-    person, doubtful = known.origin, known.face.confidence < _SURE_OF_NEWCOMER
+    person, doubtful = known.origin, known.face.confidence < SURE
     if (
         person
         and doubtful
