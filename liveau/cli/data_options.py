@@ -21,7 +21,9 @@ DataArgument = Annotated[
 LandmarksOption = Annotated[
     LandmarkSource, typer.Option(case_sensitive=False, help="Our tracker's points, or those that come with the set.")
 ]
-CacheOption = Annotated[Path, typer.Option(metavar="DIR", help="Where tracked landmarks are kept for the next run.")]
+CacheOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Keep the tracked faces here, so that the next run need not track.")
+]
 FirstFrameOption = Annotated[int, typer.Option(min=0, max=1, help="The number of the first frame in a label table.")]
 FpsOption = Annotated[
     float | None, typer.Option(min=0.01, max=10_000, metavar="RATE", help="For a label table's folders of frames.")
@@ -31,14 +33,13 @@ SeedOption = Annotated[int, typer.Option(min=0, help="The same seed and data giv
 JobsOption = Annotated[
     int | None, typer.Option("--jobs", "-j", min=1, max=1024, help="Processes. [default: one per core]")
 ]
-CACHE = Path("liveau-cache")
 
 
 @contextmanager
 def opened_data(
     path: Path,
     landmarks: LandmarkSource,
-    cache: Path,
+    cache: Path | None,
     first_frame: int,
     fps: float | None,
     jobs: int | None,

@@ -36,7 +36,7 @@ def evaluate(
     first_frame: shared.FirstFrameOption = 0,
     fps: shared.FpsOption = None,
     mirrored: MirroredOption = False,
-    cache: shared.CacheOption = shared.CACHE,
+    cache: shared.CacheOption = None,
     seed: shared.SeedOption = 0,
     jobs: shared.JobsOption = None,
 ) -> None:

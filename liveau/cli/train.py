@@ -33,7 +33,7 @@ def train(
     first_frame: shared.FirstFrameOption = 0,
     fps: shared.FpsOption = None,
     mirrored: MirroredOption = False,
-    cache: shared.CacheOption = shared.CACHE,
+    cache: shared.CacheOption = None,
     seed: shared.SeedOption = 0,
     jobs: shared.JobsOption = None,
 ) -> None:

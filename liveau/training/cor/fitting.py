@@ -36,7 +36,7 @@ def fit_cor(
     penalty: float | Sequence[float] = PENALTIES,
     gamma: float | None = None,
     lasso_penalty: float = 0.1,
-    balance: bool = True,
+    balance: bool = False,
     seed: int = 0,
 ) -> CorParameters:
     """Fit COR to `features` (N, D) and `labels` (N, Q), whole numbers below `level_count`. NaN is missing in both.
@@ -48,8 +48,8 @@ def fit_cor(
         a validation split picks one: for each unit in "sor" and "lit", for all together in "full" and "ld".
     gamma: the weight of pair terms. By default units / edges, so that both kinds of term weigh the same in all.
     lasso_penalty: larger gives fewer edges.
-    balance: in "lit", thin each unit's level 0 as the paper does. That favours active levels, so pass False for
-        calibrated output.
+    balance: in "lit", thin each unit's level 0 as the paper does. That favours active levels, and inflates
+        intensities.
     """
     features, labels = np.asarray(features, np.float64), np.asarray(labels, np.float64)
     variances = None if variances is None else np.asarray(variances, np.float64)

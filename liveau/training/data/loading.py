@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform
 from liveau.engine.paper_features import flat_points
 from liveau.errors import InputError, OutputError
-from liveau.files import appearance_digest, state_of, written_whole
+from liveau.files import appearance_digest, sha256_of, state_of, written_whole
 from liveau.pipeline.estimation import track_evidence
 from liveau.pipeline.tracking import Prominence, fresh_tracker, read_track, track_frames, write_track
 from liveau.records import (
@@ -36,6 +37,7 @@ from liveau.training.data.dataset import DataSet, Recording
 from liveau.training.data.rows import Rows
 from liveau.training.reporting import Reporter
 from liveau.version import __version__
+from liveau.vision.convnet import GOOGLE_NETWORKS
 from liveau.vision.identity import SAME_PERSON
 
 _MOST_NAMED = 3
@@ -44,9 +46,12 @@ _OWN_RATE = 20.0  # only smoothing reads the times that go with a set's own poin
 
 @dataclass(frozen=True)
 class Landmarking:
-    """`own` takes the points that come with the set. Otherwise the tracker runs on `workers` and fills `cache`."""
+    """`own` takes the points that come with the set. Otherwise the tracker runs on `workers`.
 
-    cache: Path
+    Tracks are kept in `cache` for the next run. Without one, they leave the disk as soon as they have been read.
+    """
+
+    cache: Path | None = None
     own: bool = False
     workers: Workers = field(default_factory=ThisProcess)
 
@@ -62,9 +67,11 @@ def load_rows(
     """`transform` gives the rows' `evidence`. It sees each recording whole, as in `annotate`, and no label."""
     scheme = dataset.own_scheme if landmarking.own else LANDMARK_SCHEME
     subjects = sorted({recording.subject for recording in dataset.recordings})
-    tracks = _own_tracks(dataset, textured) if landmarking.own else _tracks(dataset, landmarking, reporter, textured)
     parts, faceless, contested = [], [], []
-    with reporter.stage("Reading landmarks", len(dataset.recordings)) as advance:
+    with (
+        _tracks(dataset, landmarking, reporter, textured) as tracks,
+        reporter.stage("Reading landmarks", len(dataset.recordings)) as advance,
+    ):
         for recording, whole in zip(dataset.recordings, tracks, strict=True):
             own_numbers, is_contested = ({0}, False) if landmarking.own else coded_person(whole)
             times, track = whole["time"][frame_starts(whole)], whole[np.isin(whole["track"], list(own_numbers))]
@@ -127,29 +134,45 @@ def _own_tracks(dataset: DataSet, textured: bool) -> Iterator[Track]:
         yield track
 
 
-def _tracks(dataset: DataSet, landmarking: Landmarking, reporter: Reporter, textured: bool) -> Iterator[Track]:
-    """All tracking comes first, side by side. The tracks are then read one at a time, as they are large."""
+@contextmanager
+def _tracks(
+    dataset: DataSet, landmarking: Landmarking, reporter: Reporter, textured: bool
+) -> Iterator[Iterator[Track]]:
+    """Each recording's track. All tracking comes first, side by side. They are then read one at a time, being large."""
+    if landmarking.own:
+        yield _own_tracks(dataset, textured)
+        return
     footage = [_footage_of(dataset, recording) for recording in dataset.recordings]
-    files = [_cache_file(landmarking.cache, item) for item in footage]
-    pending = [pair for pair in zip(files, footage, strict=True) if _cached_track(pair[0], textured) is None]
-    with reporter.stage("Tracking faces", len(pending)) as advance:
+    with ExitStack() as stack:
+        folder = landmarking.cache or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="liveau-")))
+        files = [_cache_file(folder, item) for item in footage]
+        pending = [pair for pair in zip(files, footage, strict=True) if _cached_track(pair[0], textured) is None]
+        with reporter.stage("Tracking faces", len(pending)) as advance:
 
-        def steps(file: Path, footage: Footage) -> Steps[None]:
-            try:
-                yield from one(partial(_track_into, file, footage, textured))
-            except WorkerDiedError as error:
-                raise InputError(crashed(footage.path)) from error
-            advance()
+            def steps(file: Path, footage: Footage) -> Steps[None]:
+                try:
+                    unread = yield from one(partial(_track_into, file, footage, textured))
+                except WorkerDiedError as error:
+                    raise InputError(crashed(footage.path)) from error
+                for warning in unread:
+                    reporter.warn(f"{footage.path}: {warning}")
+                advance()
 
-        run_all(landmarking.workers, (steps(*pair) for pair in pending))
-    return (_read_back(file, textured) for file in files)
+            run_all(landmarking.workers, (steps(*pair) for pair in pending))
+        yield (_read_back(file, textured) for file in files)
 
 
 def _cache_file(folder: Path, footage: Footage) -> Path:
     """Where a recording's track is kept. The name changes when the recording or the tracker does."""
     states = [state_of(footage.path / name) for name in footage.pictures] or [state_of(footage.path)]
-    facts = __version__, appearance_digest(), str(footage.path.resolve()), footage.pictures, footage.rate, states
+    facts = __version__, _networks_digest(), str(footage.path.resolve()), footage.pictures, footage.rate, states
     return folder / f"{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]}.track"
+
+
+@cache
+def _networks_digest() -> list[str]:
+    """Of everything that finds and places a face: the detectors, the mesh, and liveau's own network."""
+    return [appearance_digest(), *map(sha256_of, sorted(GOOGLE_NETWORKS.glob("*.npz")))]
 
 
 def _cached_track(file: Path, textured: bool) -> Track | None:
@@ -161,16 +184,19 @@ def _cached_track(file: Path, textured: bool) -> Track | None:
     return None
 
 
-def _track_into(file: Path, footage: Footage, textured: bool) -> None:
+def _track_into(file: Path, footage: Footage, textured: bool) -> tuple[str, ...]:
+    """Track a recording into a file. Returns the warnings about its parts that are not read."""
+    surveyed = survey(footage)
     with written_whole(file) as unfinished, unfinished.open("wb") as opened:
-        rewind = partial(read_again, footage, survey(footage).pieces[0])
+        rewind = partial(read_again, footage, surveyed.pieces[0])
         for block in track_frames(read_piece(footage, Piece()), fresh_tracker(), textured=textured, rewind=rewind):
             write_track(opened, block)
+    return surveyed.warnings
 
 
 def _read_back(file: Path, textured: bool) -> Track:
     if (track := _cached_track(file, textured)) is None:
-        raise OutputError(f"cannot read {file} again: choose another --cache")
+        raise OutputError(f"cannot read {file} again: name a folder with room as --cache")
     return track
 
 

@@ -78,6 +78,7 @@ def _fit_cor(variant: CorVariant, rows: Rows, evidence: Evidence, fitting: Fitti
             variant=variant,
             level_count=fitting.level_count,
             penalty=_PAPER_PENALTIES,
+            balance=True,
             seed=seed,
         )
         return lambda new: cor.infer(published, *new[:2])[2].astype(float)
