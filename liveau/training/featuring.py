@@ -21,8 +21,8 @@ from liveau.engine.paper_features import (
 from liveau.errors import InputError
 from liveau.records import Flags, Floats, Floats32
 from liveau.training.choices import FeatureKind
-from liveau.training.data.rows import Rows
-from liveau.training.missing import mean_of_known
+from liveau.training.data.dataset import Rows
+from liveau.training.metrics import mean_of_known
 
 KEPT_ENERGY = 0.97
 _PATCH_COMPONENTS = 3

@@ -11,10 +11,9 @@ from liveau.engine.features import FeatureTransform
 from liveau.engine.model import Model
 from liveau.errors import InputError, ModelError
 from liveau.training.choices import FeatureKind, MethodName, ProtocolName, usual_features
-from liveau.training.data.dataset import DataSet
+from liveau.training.data.dataset import DataSet, Rows
 from liveau.training.data.loading import Landmarking, load_rows
 from liveau.training.data.opening import open_dataset
-from liveau.training.data.rows import Rows
 from liveau.training.evaluation.conditions import conditions_for
 from liveau.training.evaluation.methods import Fitting
 from liveau.training.evaluation.protocols import PROTOCOLS, fold_count, verdicts
@@ -23,8 +22,8 @@ from liveau.training.evaluation.running import Experiment, cross_validate, score
 from liveau.training.evaluation.scores import SIGNIFICANCE, Scores
 from liveau.training.featuring import needs_textures
 from liveau.training.reporting import Reporter
-from liveau.training.splits import subject_folds
 from liveau.training.trainer import Plan, Trained, train_model
+from liveau.training.tuning import subject_folds
 
 
 @dataclass(frozen=True)

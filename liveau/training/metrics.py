@@ -1,4 +1,4 @@
-"""The papers' scores, for each column of (rows, units) arrays. Rows whose truth is NaN do not count."""
+"""The papers' scores for each column of (rows, units) arrays, and plainer statistics. NaN is missing throughout."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from scipy import stats
 
 from liveau.records import Floats
 
-_CONSTANT = 1e-12  # a variance that is only rounding
+_CONSTANT = 1e-12  # a variance, or a spread as a share of its mean, that is only rounding
 
 
 def moments(truth: Floats, estimate: Floats) -> Floats:
@@ -76,3 +76,17 @@ def _covariances(sums: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _share(part: Floats, whole: Floats) -> Floats:
     return np.asarray(part / np.where(whole == 0, 1, whole))
+
+
+def mean_of_known(values: Floats, axis: int) -> Floats:
+    """Like `nanmean`, without its warning where all is NaN."""
+    count = (~np.isnan(values)).sum(axis)
+    return np.asarray(np.nansum(values, axis) / np.where(count > 0, count, np.nan))
+
+
+def centre_and_spread(features: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation; a constant or empty column gets a positive stand-in."""
+    rows = np.maximum(np.count_nonzero(~np.isnan(features), axis=0), 1)
+    centre = np.nansum(features, axis=0) / rows
+    spread = np.sqrt(np.nansum((features - centre) ** 2, axis=0) / rows)
+    return centre, np.where(spread > _CONSTANT * np.abs(centre), spread, np.maximum(np.abs(centre), 1.0))

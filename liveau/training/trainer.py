@@ -12,15 +12,14 @@ from liveau.errors import InputError
 from liveau.records import Flags, Floats, Integers
 from liveau.training.adaptation import STRENGTHS, adapt
 from liveau.training.choices import STRUCTURE_ROWS, CorVariant, FeatureKind, TreeVariant
-from liveau.training.data.rows import Rows
+from liveau.training.data.dataset import Rows
 from liveau.training.featuring import Features, fit_paper_features
 from liveau.training.heads import HeadOptions, columns_of, fit_fusion, fit_heads
 from liveau.training.metrics import moments, pearson
 from liveau.training.reporting import Reporter
-from liveau.training.splits import held_out
 from liveau.training.tree import unconnected_labels
 from liveau.training.tree_variants import TreeOptions
-from liveau.training.tuning import Split, best, tune_penalty, tune_states
+from liveau.training.tuning import Split, best, held_out, tune_penalty, tune_states
 from liveau.version import __version__
 
 FEWEST_ROWS = 10

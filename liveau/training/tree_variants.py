@@ -10,7 +10,7 @@ from liveau.engine.tree.inference import encode_labels, node_posteriors
 from liveau.engine.tree.parameters import ROOT, gaussian_log_peaks
 from liveau.records import Floats, Integers
 from liveau.training.choices import STRUCTURE_ROWS, TreeVariant
-from liveau.training.missing import centre_and_spread
+from liveau.training.metrics import centre_and_spread
 from liveau.training.tree.edits import Branch, side_by_side
 from liveau.training.tree.em import run_em
 from liveau.training.tree.fitting import MIN_GAIN, MIN_VARIANCE, STATE_COUNT, fit_tree, unstandardised

@@ -1,4 +1,4 @@
-"""Choosing COR's penalty and the tree's number of states by the error on held-out subjects."""
+"""Dividing rows by subject, and choosing COR's penalty and the tree's states by the error on those held out."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
@@ -7,9 +7,10 @@ import numpy as np
 
 from liveau.engine import cor, tree
 from liveau.engine.features import Evidence
-from liveau.records import Flags, Floats
+from liveau.errors import InputError
+from liveau.records import Flags, Floats, Integers
 from liveau.training.heads import fit_calibrated_cor
-from liveau.training.missing import mean_of_known
+from liveau.training.metrics import mean_of_known
 from liveau.training.tree_variants import TreeOptions, fit_forest
 from liveau.units import LEVEL_COUNT
 
@@ -17,6 +18,7 @@ Choice = TypeVar("Choice")
 
 PENALTIES = (10.0, 0.1, 1.0, 100.0, 1000.0)  # of equally good ones, the first wins
 STATE_COUNTS = (10, 6, 14)
+_HELD_OUT_SHARE = 0.2
 
 
 class Split(NamedTuple):
@@ -55,3 +57,20 @@ def tune_states(split: Split, options: TreeOptions, seed: int) -> int:
         return tree.infer(forest, split.held_out.features[:, leaves])[0]
 
     return best(STATE_COUNTS, predict, split.truth)
+
+
+def subject_folds(subjects: Integers, count: int, seed: int) -> Integers:
+    """Each row's fold. The folds' numbers of subjects differ by one at most."""
+    people, person = np.unique(subjects, return_inverse=True)
+    if len(people) < count:
+        raise InputError(f"{count} folds need {count} subjects or more, and the data has {len(people)}")
+    return np.asarray(np.random.default_rng(seed).permutation(len(people))[person] % count)
+
+
+def held_out(subjects: Integers, seed: int) -> Flags:
+    """The rows of a fifth of the subjects. Of a single subject the last fifth, since neighbouring frames are alike."""
+    people = np.unique(subjects)
+    if len(people) == 1:
+        return np.arange(len(subjects)) >= int((1 - _HELD_OUT_SHARE) * len(subjects))
+    count = int(np.ceil(_HELD_OUT_SHARE * len(people)))
+    return np.isin(subjects, np.random.default_rng(seed).permutation(people)[:count])

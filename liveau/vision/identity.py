@@ -162,7 +162,11 @@ class Identities:
             if seen.overlapped and not new_shot:
                 return alike + _BEHIND_BONUS - _bar(rivals)
             unclear = 1 - min(seen.clarity, person.last.clarity)
-            return alike - max(_bar(rivals), SAME_PERSON if new_shot else _AT_ONCE) + _SAME_PLACE_BONUS * unclear
+            return (
+                alike
+                - max(_bar(rivals), SAME_PERSON if new_shot else _AT_ONCE)
+                + max(_SAME_PLACE_BONUS * unclear, unclear**4)
+            )
         if new_shot or seen.origin:  # a place in another shot, or one that was another's until now, says nothing
             return alike - _bar(rivals)
         emerges = person.behind is not None and person.behind.last.window.offset(seen.window) < BESIDE

@@ -6,7 +6,7 @@ from scipy.io import savemat
 
 from liveau.engine.features import Evidence
 from liveau.engine.paper_features import REFERENCE_SHAPE
-from liveau.training.data.rows import Rows
+from liveau.training.data.dataset import Rows
 from liveau.training.reporting import Reporter
 
 DISFA_AUS = (1, 2, 4, 5, 6, 9, 12, 15, 17, 20, 25, 26)

@@ -1,3 +1,4 @@
+import tempfile
 from pathlib import Path
 
 import cv2
@@ -10,7 +11,7 @@ from liveau import LiveauError
 from liveau.batch import workers
 from liveau.cli.commands import app
 from tests.conftest import run_liveau
-from tests.training.drawn import DISFA_AUS
+from tests.training.drawn import DISFA_AUS, write, write_video
 
 
 @pytest.fixture
@@ -22,17 +23,47 @@ def invoke(tmp_path, monkeypatch):
 
 
 def test_train_then_score_the_model(study, tmp_path, invoke):
-    trained = run_liveau("train", study.parent, "-o", "mine.liveau", "--adapt", "-j", 1, cwd=tmp_path)
+    trained = run_liveau(
+        "train", study.parent, "-o", "mine.liveau", "--adapt", "-j", 1, "--cache", "kept", cwd=tmp_path
+    )
     assert trained.returncode == 0, trained.stderr
     assert "On 1 of 2 subjects" in trained.stdout
     assert "Warning: AU12 has too few examples" in trained.stderr
 
-    scored = invoke("evaluate", study, "--model", "mine.liveau", "-o", "scores.csv")
+    scored = invoke("evaluate", study, "--model", "mine.liveau", "-o", "scores.csv", "--cache", "kept")
 
     assert "Tracking" not in scored.stderr
     scores = pd.read_csv("scores.csv").set_index(["metric", "method", "unit"]).value
     assert scores["icc", "fused", "AU12"] > 0.8
     assert f"{scores['icc', 'fused', 'mean']:.2f}" == scored.stdout.splitlines()[3].split()[-1]
+
+
+@pytest.mark.parametrize(
+    "options", [["--adapt"], ["--penalty", 1, "--states", 4, "--structure-rows", 60]], ids=["adapted", "new"]
+)
+def test_one_sided_codes_are_learned_and_scored_and_no_track_stays_on_disk(
+    demo_frames, tmp_path, invoke, options, monkeypatch
+):
+    """Each face smiles with one half alone. The picture's left is the person's right."""
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    lines, fade = ["source,subject,frame,codes"], np.linspace(-8, 9, 640).clip(0, 1)[:, None]
+    halves = {"R12D": 1 - fade, "L12D": fade}
+    for subject, light in ("ann", 1.0), ("ben", 0.8):
+        codes = [code for code in ("0", "R12D", "0", "L12D") for _ in range(8)]
+        shares = [halves.get(code, 0) for code in codes]
+        images = [light * (share * demo_frames[42] + (1 - share) * demo_frames[0]) for share in shares]
+        write_video(tmp_path / f"{subject}.avi", [image.astype(np.uint8) for image in images], 10)
+        lines += [f"{subject}.avi,{subject},{frame},{code}" for frame, code in enumerate(codes)]
+    write(tmp_path / "labels.csv", "\n".join(lines))
+
+    trained = invoke("train", "labels.csv", "-o", "mine.liveau", *options)
+    assert trained.exit_code == 0, trained.exception
+    assert invoke("evaluate", "labels.csv", "--model", "mine.liveau", "-o", "scores.csv").exit_code == 0
+
+    scores = pd.read_csv("scores.csv").query("metric == 'icc' and method == 'fused'").set_index("unit").value
+    assert scores[["AU12", "AU12_left", "AU12_right"]].min() > 0.7
+    left_behind = {path.name for path in tmp_path.iterdir()} - {"ann.avi", "ben.avi", "labels.csv"}
+    assert left_behind == {"mine.liveau", "scores.csv"}
 
 
 def test_adapting_can_be_cross_validated_against_the_pretrained_model(study, invoke):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from liveau.records import Floats
-from liveau.training.missing import centre_and_spread
+from liveau.training.metrics import centre_and_spread
 
 # Added to the standardised covariance, so that constant and duplicated features leave it invertible.
 RIDGE = 1e-4

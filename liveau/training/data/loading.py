@@ -33,8 +33,7 @@ from liveau.records import (
 )
 from liveau.sources.footage import Footage, read_again, read_piece, survey
 from liveau.sources.video import Piece
-from liveau.training.data.dataset import DataSet, Recording
-from liveau.training.data.rows import Rows
+from liveau.training.data.dataset import DataSet, Recording, Rows
 from liveau.training.reporting import Reporter
 from liveau.version import __version__
 from liveau.vision.convnet import GOOGLE_NETWORKS

@@ -12,8 +12,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, SVR
 
 from liveau.records import Flags, Floats, Integers
-from liveau.training.missing import mean_of_known
-from liveau.training.splits import held_out
+from liveau.training.metrics import mean_of_known
+from liveau.training.tuning import held_out
 
 KERNEL_ROWS = 6000  # a support vector machine's time grows with the square of its rows, or faster
 _TUNING_ROWS = 2000

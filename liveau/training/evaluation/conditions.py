@@ -8,9 +8,9 @@ import numpy as np
 from liveau.engine.features import Evidence
 from liveau.engine.paper_features import PaperTransform
 from liveau.records import Flags, Floats
-from liveau.training.data.rows import Rows
+from liveau.training.data.dataset import Rows
 from liveau.training.featuring import Features
-from liveau.training.missing import mean_of_known
+from liveau.training.metrics import mean_of_known
 
 
 class Condition(NamedTuple):

@@ -9,16 +9,15 @@ from liveau.engine.features import Evidence
 from liveau.records import Floats
 from liveau.training.choices import WHOLE_MODELS, CorVariant, MethodName, TreeVariant
 from liveau.training.cor import fit_cor
-from liveau.training.data.rows import Rows
+from liveau.training.data.dataset import Rows
 from liveau.training.evaluation.baselines import fit_baseline
 from liveau.training.evaluation.binary_tree import fit_binary_tree
 from liveau.training.featuring import Features
 from liveau.training.heads import columns_of, fit_calibrated_cor, fittable
 from liveau.training.reporting import Reporter
-from liveau.training.splits import held_out
 from liveau.training.trainer import Plan, aligned_to, train_model
 from liveau.training.tree_variants import TreeOptions, fit_forest
-from liveau.training.tuning import Split, tune_penalty
+from liveau.training.tuning import Split, held_out, tune_penalty
 from liveau.units import LEVEL_COUNT
 
 Predictor = Callable[[Evidence], Floats]

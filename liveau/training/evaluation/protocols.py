@@ -8,8 +8,7 @@ import numpy as np
 from liveau.errors import InputError
 from liveau.records import Floats
 from liveau.training.choices import FeatureKind, MethodName, ProtocolName
-from liveau.training.data.dataset import DataSet
-from liveau.training.data.rows import Rows
+from liveau.training.data.dataset import DataSet, Rows
 from liveau.training.evaluation.scores import SIGNIFICANCE, Scores
 from liveau.training.metrics import paired_p
 

@@ -12,14 +12,14 @@ from liveau.engine.model import Model
 from liveau.errors import InputError
 from liveau.records import Floats
 from liveau.training.choices import MethodName
-from liveau.training.data.rows import Rows
+from liveau.training.data.dataset import Rows
 from liveau.training.evaluation.conditions import CLEAN, Condition, spoiled
 from liveau.training.evaluation.methods import Fitting, fit_method
 from liveau.training.evaluation.scores import Scores
 from liveau.training.metrics import moments
 from liveau.training.reporting import Reporter
-from liveau.training.splits import subject_folds
 from liveau.training.trainer import FEWEST_ROWS, aligned_to
+from liveau.training.tuning import subject_folds
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ import numpy as np
 
 from liveau.records import Floats
 from liveau.training.evaluation.conditions import CLEAN, Condition
-from liveau.training.metrics import METRICS, paired_p
-from liveau.training.missing import mean_of_known
+from liveau.training.metrics import METRICS, mean_of_known, paired_p
 
 SIGNIFICANCE = 0.05
 

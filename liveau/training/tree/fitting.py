@@ -6,7 +6,7 @@ from liveau.engine.tree.inference import encode_labels
 from liveau.engine.tree.parameters import ROOT, TreeParameters, gaussian_log_peaks, validate
 from liveau.records import Floats, Integers
 from liveau.training.choices import STRUCTURE_ROWS
-from liveau.training.missing import centre_and_spread
+from liveau.training.metrics import centre_and_spread
 from liveau.training.tree.em import run_em
 from liveau.training.tree.search import Settings, learn_structure
 
