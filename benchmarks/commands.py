@@ -52,17 +52,10 @@ def against_peers(sitters: Sequence[Sitter], task: Path, folder: Path, minutes: 
         print(f"| {work} | {time:.2f} | {against} | {other:.2f} | {time / other:.2f} |", flush=True)
 
     print("| Work | s | Against | s | Ratio |\n" + "|---" * 5 + "|")
-    plain, loops = (
-        best_of(2, watch.annotate(video)),
-        [(*_PEER, task, video, core * share, share) for core in range(cores)],
-    )
+    loops = [(*_PEER, task, video, core * share, share) for core in range(cores)]
+    plain, decoding = best_of(2, watch.annotate(video)), ("ffmpeg", "-nostdin", "-i", video, "-f", "null", "-")
     report(f"`annotate`, {minutes:g} minutes of 480p", plain, f"MediaPipe on {cores} processes", best_of(1, *loops))
-    report(
-        "The same",
-        plain,
-        "`ffmpeg -i FILE -f null -`",
-        best_of(2, ("ffmpeg", "-nostdin", "-i", video, "-f", "null", "-")),
-    )
+    report("The same", plain, "`ffmpeg -i FILE -f null -`", best_of(2, decoding))
     report("With `--overlay`", best_of(1, watch.annotate(video, "--overlay")), "without", plain)
     report("`liveau.annotate`", best_of(1, (sys.executable, "-c", _FROM_PYTHON, video)), "the command", plain)
     report("Start to first result", best_of(3, first), "MediaPipe's", best_of(3, (*_PEER, task, video, 0, 1)))
