@@ -20,6 +20,6 @@ model = liveau.load_model()
 whole, half = model.estimate(points), model.estimate(points, above_the_nose)
 
 print("       whole face    lower face hidden")
-for unit in model.units:
+for unit in (name for name in model.units if "_" not in name):  # without the sides, such as AU12_left
     cells = [f"{estimate.intensities[unit]:.1f} +/- {estimate.sd[unit]:.1f}" for estimate in (whole, half)]
     print(unit, *cells, "inferred" if half.seen[unit] < liveau.SEEN_THRESHOLD else "", sep="   ")

@@ -9,5 +9,6 @@ with contextlib.suppress(KeyboardInterrupt), liveau.stream(dashboard=True) as st
     webbrowser.open(stream.url)
     for result in stream:
         for face in result.faces:
-            active = [f"{unit} {value:.1f}" for unit, value in face.intensities.items() if value >= 1]
+            seen = {unit for unit, share in face.seen.items() if share >= liveau.SEEN_THRESHOLD and "_" not in unit}
+            active = [f"{unit} {value:.1f}" for unit, value in face.intensities.items() if value >= 1 and unit in seen]
             print(f"{result.time:7.2f} s  face {face.landmarks.track}:", *active)

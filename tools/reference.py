@@ -123,7 +123,10 @@ def _api() -> Iterator[str]:
     if differing := listed ^ set(liveau.__all__):
         raise LookupError(f"API in tools/reference.py and liveau.__all__ differ in {sorted(differing)}")
     yield "# Python reference"
-    yield "These names are the public API. Other modules may change in any release. [Python](python.md) has examples."
+    yield (
+        "These names are the public API, with the functions on the pages for [COR](cor.md) and\n"
+        "[Latent Trees](latent-trees.md). Anything else may change in any release. [Python](python.md) has examples."
+    )
     yield TYPES
     for title, names in API.items():
         yield f"## {title}"

@@ -7,23 +7,34 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
-    interrupts = []
+    """Run the command. Ctrl-C, a user's mistake and a damaged install each end in one line."""
+    interrupts: list[KeyboardInterrupt] = []
 
     def interrupt(number: int, frame: object) -> None:
-        interrupts.append(number)
-        raise KeyboardInterrupt
+        interrupts.append(KeyboardInterrupt())
+        raise interrupts[-1]
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
     try:
         _run()
-    except (KeyboardInterrupt, Exception):
-        if not interrupts:  # a library that is stopped while it loads may raise any error
+        return
+    except SystemExit as ending:
+        if ending.code != _INTERRUPTED:  # Typer makes that of a KeyboardInterrupt
             raise
-        sys.exit(_INTERRUPTED)
+    except KeyboardInterrupt:
+        pass
+    except Exception as error:
+        if not interrupts:  # a library that is stopped while it loads may raise any error
+            if module := _failed_import(error):
+                cause = " ".join(str(error).split()) or type(error).__name__
+                sys.exit(f"liveau: {module} cannot be imported ({cause}): install liveau and its dependencies again")
+            raise
     finally:
         if signal.getsignal(signal.SIGINT) is interrupt:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+    print("Stopped.", *(note for own in interrupts for note in getattr(own, "__notes__", ())), file=sys.stderr)
+    sys.exit(_INTERRUPTED)
 
 
 def _run() -> None:
@@ -36,3 +47,15 @@ def _run() -> None:
     except LiveauError as error:
         complain(error)
         sys.exit(1)
+
+
+def _failed_import(error: Exception) -> str | None:
+    """The package that was being imported when this error arose, if any was. A library's name goes before ours."""
+    from traceback import walk_tb
+
+    frames = [frame for frame, _ in walk_tb(error.__traceback__) if frame.f_code.co_name == "<module>"]
+    modules = [str(frame.f_globals["__name__"]) for frame in frames]
+    if isinstance(error, ImportError | SyntaxError):
+        modules.append(getattr(error, "name", None) or "a module")
+    packages = [module.partition(".")[0] for module in modules]
+    return next((name for name in packages if name != "liveau"), modules[-1] if modules else None)

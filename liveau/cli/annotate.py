@@ -148,8 +148,8 @@ def _run(request: "Request", output: Path, workers: "Workers", model: Path | Non
         try:
             with study.progress.shown() as tick:
                 study.run(tick)
-        except KeyboardInterrupt:
-            say("Stopped. The same command goes on with the inputs that are not finished.")
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note("The same command goes on with the inputs that are not finished.")
             raise
     if not _conclude(study):
         raise typer.Exit(1)

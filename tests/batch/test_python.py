@@ -123,11 +123,11 @@ def test_dir_and_help_list_the_public_names():
 
 
 @pytest.mark.parametrize("module", ["typer", "numpy", "cv2"])
-def test_ctrl_c_while_a_library_loads_leaves_no_traceback(tmp_path, module):
+def test_ctrl_c_while_a_library_loads_gives_one_line(tmp_path, module):
     script = f"""if True:
         import signal, sys
         sys.addaudithook(lambda event, names: event == "import" and names[0] == {module!r} and signal.raise_signal(2))
         from liveau.cli import main
         main()"""
     ran = subprocess.run([sys.executable, "-c", script, "annotate", "a.mp4"], cwd=tmp_path, capture_output=True)
-    assert (ran.returncode, ran.stderr.strip()) == (130, b"")
+    assert (ran.returncode, ran.stderr.strip()) == (130, b"Stopped.")
