@@ -257,7 +257,7 @@
       const cells = [event.name, event.face, clock(edges[event.first]), clock(edges[event.apex]), `${event.length.toFixed(2)} s`, peak];
       row.append(...cells.map((cell) => element("td", cell)));
       row.title = lanes.find((lane) => lane.name == event.name)?.words ?? "";
-      row.onkeydown = ({ key }) => key == "Enter" && row.click();
+      row.addEventListener("keydown", ({ key }) => key == "Enter" && row.click());
       row.onclick = async ({ target }) => {
         list.querySelector(".chosen")?.classList.remove("chosen"), row.classList.add("chosen");
         if (event.face != face.number) await chooseFace(event.face);
@@ -298,7 +298,7 @@
   $("zoom-in").onclick = () => zoom(1 / 3, focus());
   $("zoom-out").onclick = () => zoom(3, focus());
   $("whole").onclick = plot.over.ondblclick = () => show(edges[0], edges[frames]);
-  plot.over.onpointerdown = () => (dragged = false);
+  plot.over.addEventListener("pointerdown", () => (dragged = false));
   plot.over.onclick = (pointer) => dragged || goTo(frameAt(timeUnder(pointer)));
   $("plot").onwheel = $("axis").onwheel = (wheel) => {
     const turn = wheel.deltaY + wheel.deltaX, sideways = wheel.shiftKey || Math.abs(wheel.deltaX) > Math.abs(wheel.deltaY);

@@ -48,7 +48,26 @@ def chromium(program):
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
         yield page.goto, page.evaluate
+        check_real_pointer(page)
         assert not trouble, trouble
+
+
+def check_real_pointer(page):
+    """On the long report: a drag zooms, a drag of the axis pans, and a click that slips is still a click."""
+
+    def drag(selector, start, end):
+        box = page.locator(selector).bounding_box()
+        page.mouse.move(box["x"] + start * box["width"], box["y"] + 10)
+        page.mouse.down()
+        page.mouse.move(box["x"] + end * box["width"], box["y"] + 10, steps=2)
+        page.mouse.up()
+        return [round(float(page.get_attribute("#plot", f"data-{edge}")), -1) for edge in ("from", "to")]
+
+    assert [drag("#plot", 0.25, 0.5), drag("#axis", 0.6, 0.4), drag("#plot", 0.5, 0.502)] == [
+        [150, 300],
+        *[[180, 330]] * 2,
+    ]
+    assert abs(page.evaluate("parseFloat(document.querySelector('.playhead').style.left)") - 50) < 1
 
 
 @contextmanager
