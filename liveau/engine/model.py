@@ -18,7 +18,7 @@ from liveau.errors import InputError, ModelError
 from liveau.records import Estimate, Floats, Integers, Track, summed_descriptors, track_of_points
 from liveau.units import SEEN_THRESHOLD, SIDES
 
-_WIDEST_SD = 2.5  # no distribution on 0 to 5 spreads more
+WIDEST_SD = 2.5  # no distribution on 0 to 5 spreads more
 _EYES_CLOSED = "AU43"  # the weaker of its sides, so that a wink is not shut eyes
 
 
@@ -38,6 +38,7 @@ class Fusion(NamedTuple):
 
     cor_shares: Floats  # (Q,) COR's weight in the fused intensity; the tree has the rest
     sd_scales: Floats  # (methods, Q) makes each method's 90% interval cover 90%
+    sd_limit: float = WIDEST_SD  # scaling widens no deviation beyond this
 
 
 class Inputs(NamedTuple):
@@ -138,9 +139,19 @@ class Model:
         # A method that runs alone is fused with itself.
         first = tree.infer(self.tree, leaves) if method == "lt" else cor.infer(self.cor, features, variances)
         second = tree.infer(self.tree, leaves) if method == "fused" else first
-        shares, scales = self.fusion
+        shares, scales, limit = self.fusion
         fitted, values = np.empty((len(features), 4, len(shares))), np.empty((len(features), 4, len(self.units)))
-        fuse(*first, second[0], second[1], shares, scales[METHODS.index(method)], evidence.seen, *self.homes, fitted)
+        fuse(
+            *first,
+            second[0],
+            second[1],
+            shares,
+            scales[METHODS.index(method)],
+            limit,
+            evidence.seen,
+            *self.homes,
+            fitted,
+        )
         _join_sides(fitted, self.sources, self.units.index(_EYES_CLOSED) if _EYES_CLOSED in self.units else -1, values)
         return values
 
@@ -180,6 +191,7 @@ def fuse(
     other_variance: Floats,
     shares: Floats,
     sd_scales: Floats,
+    sd_limit: float,
     seen: Floats,
     homes: Integers,
     lead_shares: Floats,
@@ -190,9 +202,10 @@ def fuse(
         for unit in range(len(shares)):
             share, gap = shares[unit], mean[face, unit] - other_mean[face, unit]
             spread = share * variance[face, unit] + (1 - share) * (other_variance[face, unit] + share * gap * gap)
+            sd = math.sqrt(spread)
             values[face, 0, unit] = other_mean[face, unit] + share * gap
             values[face, 1, unit] = levels[face, unit]
-            values[face, 2, unit] = min(sd_scales[unit] * math.sqrt(spread), _WIDEST_SD)
+            values[face, 2, unit] = min(sd_scales[unit] * sd, max(sd_limit, sd), WIDEST_SD)
             values[face, 3, unit] = _led_mean(seen[face, homes[unit, 0]], seen[face, homes[unit, 1]], lead_shares[unit])
 
 

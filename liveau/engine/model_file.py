@@ -11,13 +11,13 @@ from liveau.choices import METHODS
 from liveau.engine import cor, region, shape, tree
 from liveau.engine.archive import LANDMARK_SCHEME, check_array, check_replaceable, open_archive, write_archive
 from liveau.engine.features import Region, RegionTransform, Skin
-from liveau.engine.model import Fusion, Homes, Inputs, Model
+from liveau.engine.model import WIDEST_SD, Fusion, Homes, Inputs, Model
 from liveau.engine.paper_features import MESH_66, POINT_SHAPES, Block, Components, Coordinates, PaperTransform, Patterns
 from liveau.files import MODELS, sha256_of
 from liveau.units import LEVEL_COUNT, Unit
 
 PRETRAINED = MODELS / "pretrained.liveau"
-_KIND, _VERSION = "model", 2  # version 1 has no skin readers, and one home feature for each unit
+_KIND, _VERSION = "model", 2  # version 1 has no skins, no sides, and one home feature for each unit
 _BLOCKS: dict[str, type[Block]] = {"components": Components, "coordinates": Coordinates, "patterns": Patterns}
 
 Part = TypeVar(
@@ -62,19 +62,27 @@ def load_model(path: str | PathLike[str] | None = None) -> Model:
     """The pretrained model, or the one in a file. Raises ModelError, naming the cause, if it cannot be used."""
     file = PRETRAINED if path is None else Path(path)
     with open_archive(file, _KIND, _VERSION, POINT_SHAPES) as (header, arrays):
+        if header["version"] == 1:
+            arrays |= _added_in_version_2(arrays)
         model = Model(
             tuple(header["units"]),
             _paper_transform(header, arrays) if "blocks" in header else _learned_transform(header, arrays),
             _part(cor.CorParameters, "cor", arrays),
             _part(tree.TreeParameters, "tree", arrays),
             _part(Fusion, "fusion", arrays),
-            _part(Homes, "homes", arrays) if header["version"] > 1 else Homes.single(arrays["fusion/home_features"]),
+            _part(Homes, "homes", arrays),
             dict(header["about"]),
             sha256_of(file),
             _part(Inputs, "inputs", arrays) if header.get("inputs") else None,
         )
         _validate(model)
     return model
+
+
+def _added_in_version_2(arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """The arrays with which a version 1 model gives the values that it gave."""
+    homes = Homes.single(arrays["fusion/home_features"])._asdict()
+    return {"fusion/sd_limit": np.array(WIDEST_SD)} | {f"homes/{name}": array for name, array in homes.items()}
 
 
 def _learned_transform(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> RegionTransform:
@@ -127,6 +135,8 @@ def _validate(model: Model) -> None:
     check_array("fusion sd_scales", fusion.sd_scales, np.float64, len(METHODS), units)
     check_array("homes features", model.homes.features, np.int64, units, 2)
     check_array("homes lead_shares", model.homes.lead_shares, np.float64, units)
+    if not (isinstance(fusion.sd_limit, float) and 0 < fusion.sd_limit <= WIDEST_SD):
+        raise ValueError(f"fusion sd_limit must lie between 0 and {WIDEST_SD}")
     if (np.abs(model.homes.lead_shares - 0.5) > 0.5).any():
         raise ValueError("homes lead_shares must lie between 0 and 1")
     if (np.abs(fusion.cor_shares - 0.5) > 0.5).any() or (fusion.sd_scales <= 0).any():

@@ -19,7 +19,9 @@ from liveau.units import LEVEL_COUNT, SIDES
 NINETY_PERCENT = 1.6449  # standard deviations either side
 _LEVEL_SD = 0.4
 _FEWEST_ACTIVE = 20  # estimates, to calibrate an interval on
-_LEAST_SD_SCALE = 0.05
+_SD_SCALES = 0.05, 2.0
+# A missed expression has a small deviation and a large error. The scale that covers it would blur every found one.
+_SD_LIMIT = 1.3
 
 
 class HeadOptions(NamedTuple):
@@ -95,7 +97,8 @@ def fit_fusion(model: Model, evidence: Evidence, truth: Floats) -> Model:
     unscaled = replace(model, fusion=Fusion(shares.clip(0, 1), np.ones_like(scales)))
     for row, method in enumerate(METHODS):
         intensity, _, sd, _ = unscaled.infer(evidence, method)[..., places].swapaxes(0, 1)
-        misses = np.where(np.maximum(intensity, truth) >= 1, np.abs(intensity - truth) / sd.clip(1e-6), np.nan)
-        enough = (~np.isnan(misses)).sum(0) >= _FEWEST_ACTIVE
-        scales[row, enough] = (np.nanquantile(misses[:, enough], 0.9, axis=0) / NINETY_PERCENT).clip(_LEAST_SD_SCALE)
-    return replace(model, fusion=unscaled.fusion._replace(sd_scales=scales))
+        wanted = np.where(np.maximum(intensity, truth) >= 1, np.abs(intensity - truth) / NINETY_PERCENT, np.nan)
+        needed = np.where(wanted > np.maximum(sd, _SD_LIMIT), _SD_SCALES[1], wanted / sd.clip(1e-6))
+        enough = (~np.isnan(needed)).sum(0) >= _FEWEST_ACTIVE
+        scales[row, enough] = np.nanquantile(needed[:, enough], 0.9, axis=0).clip(*_SD_SCALES)
+    return replace(model, fusion=Fusion(unscaled.fusion.cor_shares, scales, _SD_LIMIT))

@@ -199,6 +199,35 @@ def sunglasses(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     return Sprite(colour, np.maximum(lenses * random.uniform(0.93, 1), frame))
 
 
+def tinted_glasses(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
+    """Sunglasses through which the eyes show faintly, and which mirror the photo."""
+    lenses, frame = _lenses(random)
+    mirrored = random.uniform(0, 0.7) ** 2 * _piece(random, wardrobe)
+    tint = (mirrored + _any_colour(random) * random.uniform(0.1, 0.7) ** 2) * (1 - frame)[..., None]
+    colour = tint.astype(np.float32) + _paint(_any_colour(random) * random.random(), frame)
+    return Sprite(colour, np.maximum(lenses * random.uniform(0.75, 0.97), frame), lenses)
+
+
+def piece_of_photo(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
+    """Real hair, cloth or scenery: a small thing held at the mouth, or something large that rises over it."""
+    if random.random() < 0.5:
+        across, down = _turned(*random.normal(MOUTH, 0.7), random.normal(0, 0.8))
+        inside = 2 * (1 - np.hypot(across / random.uniform(1.8, 4), down / random.uniform(1.2, 4)))
+    else:
+        across, down = _turned(random.normal(0, 2), random.normal(2.2, 1.6), random.normal(0, 0.4))
+        inside = down - random.uniform(0, 0.1) * across**2
+    alpha = _edge(inside + random.uniform(0, 0.5) * _noise(random, 14))
+    return Sprite(_piece(random, wardrobe), cv2.GaussianBlur(alpha, (0, 0), random.uniform(0.4, 2.5)))
+
+
+def _piece(random: np.random.Generator, wardrobe: Wardrobe) -> Floats32:
+    """A piece from the photo's rim, where no face is."""
+    rim = np.rot90(wardrobe.photo, int(random.integers(4)))
+    side = int(min(rim.shape[:2]) * random.uniform(0.15, 0.28))
+    left = random.integers(rim.shape[1] - side)
+    return cv2.resize(np.ascontiguousarray(rim[:side, left : left + side]), (_SIZE, _SIZE)).astype(np.float32)
+
+
 def glasses(random: np.random.Generator, wardrobe: Wardrobe) -> Sprite:
     lenses, frame = _lenses(random)
     glare = lenses * (random.uniform(0, 0.13) * (1 + _noise(random, 16))).clip(0, 0.4)

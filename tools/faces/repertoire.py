@@ -37,9 +37,12 @@ _VISEMES: list[tuple[float, dict[str, float]]] = [
 
 
 class Repertoire:
-    def __init__(self, data: Path, units: tuple[int, ...] = PAPER_UNITS + EXTRA_UNITS) -> None:
+    def __init__(
+        self, data: Path, units: tuple[int, ...] = PAPER_UNITS + EXTRA_UNITS, favoured: tuple[int, ...] = PAPER_UNITS
+    ) -> None:
+        """`favoured` units come up about twice as often as the other `units`."""
         self._units = units
-        often = np.array([1.0 if unit in PAPER_UNITS else 0.45 for unit in units])
+        often = np.array([1.0 if unit in favoured else 0.45 for unit in units])
         self._chances = often / often.sum()
         self._published: list[list[list[int]]] = []  # per table and entry, its variants
         for table in json.loads((data / "rig" / "emotion_au_tables.json").read_text(encoding="utf-8")).values():

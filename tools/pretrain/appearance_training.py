@@ -33,6 +33,7 @@ _EYE_ANCHORS = [ANCHORS.tolist().index(landmark) for landmark in (159, 386)]
 _FIRST_EYE_CELL = 16
 _BATCH = 256
 _PEOPLE_PER_STEP, _SITTINGS_PER_PERSON, _TEMPERATURE = 128, 2, 0.1
+_COVERED_WEIGHT = torch.tensor(1.5)  # missing a hand does more harm than losing a value
 _SHUT = 3.3  # the level of AU43 from which there is no gaze
 
 
@@ -95,17 +96,20 @@ def train_cover(examples: Examples, chosen: Flags, spreads: Floats32, steps: int
     random, network = _seeded(seed), Cover(spreads)
     covered, yaws = (torch.from_numpy(examples.column(name)).float() for name in ("covered", "yaw"))
     lit, is_photo = chosen & (examples.column("brightness") > TOO_DARK), examples.kind == Kind.PHOTO
-    any_cover = (covered > 0).any(1).numpy()
+    any_cover, fitted = (covered > 0).any(1).numpy(), examples.column("fitted")
     # Real sunglasses, fringes and hands are few, and worth more than drawn ones.
-    groups = {0.45: lit, 0.27: lit & any_cover, 0.2: lit & is_photo, 0.04: lit & is_photo & any_cover}
-    mixture = _Mixture([*groups.items(), (0.04, lit & (examples.kind == Kind.PROFILE))], random)
+    lent, turned = np.isin(examples.kind, (Kind.JOINED, Kind.COVERED)), examples.kind == Kind.PROFILE
+    groups = (0.34, lit), (0.22, lit & any_cover), (0.16, lit & is_photo), (0.04, lit & is_photo & any_cover)
+    mixture = _Mixture([*groups, (0.15, lit & lent & any_cover), (0.09, lit & turned & fitted)], random)
     descent = Descent(network, steps, 4e-3, 0.1)
     for _ in range(steps):
         places = mixture.draw()
         with quick_products():
             logits, yaw = (output.float() for output in network(_sites(examples, places, slice(None))))
         truth, turn = covered[places], yaws[places] / DEGREES
-        misses = functional.binary_cross_entropy_with_logits(logits, truth.nan_to_num(), reduction="none")
+        misses = functional.binary_cross_entropy_with_logits(
+            logits, truth.nan_to_num(), reduction="none", pos_weight=_COVERED_WEIGHT
+        )
         turn_misses = functional.smooth_l1_loss(yaw, turn.nan_to_num(), reduction="none", beta=0.3)
         descent.step((misses * ~truth.isnan()).mean() + 0.15 * (turn_misses * ~turn.isnan()).mean())
     return network.eval()
@@ -137,6 +141,7 @@ def train_gaze(examples: Examples, chosen: Flags, spreads: Floats32, steps: int,
     usable = chosen & examples.visible[:, ANCHORS[_EYE_ANCHORS]].any(1)
     network = EyeReader(spreads, points[usable][::10])
     known, is_photo = usable & ~bounds.isnan().any((1, 2)).numpy(), examples.kind == Kind.PHOTO
+    low[known & is_photo] = high[known & is_photo] = 0  # eyes that look far down are often coded AU43
     away = (bounds[:, 0] * bounds[:, 1] > 0).any(1).numpy()
     groups = (0.12, usable), (0.58, known & ~is_photo), (0.2, known & is_photo), (0.1, known & is_photo & away)
     mixture, descent = _Mixture(groups, random), Descent(network, steps, 3e-3, 0.1)

@@ -23,8 +23,8 @@ from tools.pretrain.sittings import FRAMES_PER_SITTING, Kind
 _AT_REST = 0.4
 _REAL = Kind.PHOTO, Kind.TURNED_PHOTO
 # Rows of a batch, each of FRAMES_PER_SITTING frames: whole sittings, and as many unrelated photos.
-_SITTING_ROWS = {"rendered": 9, "smiles": 2, "real": 4, "graft": 3}
-_PHOTO_ROWS = {"rendered": 3, "real": 9, "graft": 2}
+_SITTING_ROWS = {"rendered": 5, "close": 4, "smiles": 2, "real": 3, "graft": 4}
+_PHOTO_ROWS = {"rendered": 1, "close": 2, "joined": 2, "real": 6, "graft": 3}
 # A whole recording; the first moments; mostly the same expression; a neutral face that the user gave.
 _WHOLE, _FEW, _ALIKE, _GIVEN = range(4)
 _POOL_SHARES = (0.55, 0.12, 0.11, 0.22)
@@ -80,12 +80,18 @@ class Batches:
         at_rest = examples.clear & (self._levels[:, 1].numpy()[..., self._units].max((1, 2)) < _AT_REST)
         real, frontal = chosen & np.isin(kind, _REAL), regions[0].view.norm(dim=1).numpy() < _FRONTAL
         self._sittings = {
-            "rendered": examples.sittings(chosen & (kind <= Kind.PROFILE)),
+            "rendered": examples.sittings(chosen & np.isin(kind, (Kind.MOVING, Kind.STILL))),
+            "close": examples.sittings(chosen & (kind == Kind.CLOSE)),
+            "joined": examples.sittings(chosen & np.isin(kind, (Kind.JOINED, Kind.COVERED))),
             "smiles": examples.sittings(chosen & (kind == Kind.SMILES)),
             "real": examples.sittings(real),
             "graft": examples.sittings(real & frontal & at_rest),
         }
-        self._changes, self._clear = examples.sittings(chosen & (kind == Kind.STILL) & at_rest), examples.clear
+        # For each frame that can be grafted, the first of its sitting that is at rest; for the others, itself.
+        places, resting = np.arange(len(kind)), at_rest.reshape(-1, FRAMES_PER_SITTING)
+        usable = chosen & np.isin(kind, (Kind.STILL, Kind.CLOSE)) & resting.any(1).repeat(FRAMES_PER_SITTING)
+        first_at_rest = places - places % FRAMES_PER_SITTING + resting.argmax(1).repeat(FRAMES_PER_SITTING)
+        self._changes, self._before = examples.sittings(usable), np.where(examples.clear, first_at_rest, places)
         coded = np.flatnonzero(chosen & examples.clear & (kind == Kind.PHOTO))[::3]
         self._effects = [_mean_effects(data, coded, _coded_levels(self._levels[coded])) for data in regions]
 
@@ -103,9 +109,8 @@ class Batches:
 
         grafted = np.flatnonzero(sources == "graft")
         after = np.array([self._row(self._changes, lone) for lone in alone[grafted]])
-        before = after - after % FRAMES_PER_SITTING
-        after = np.where(self._clear[after] & (random.random(after.shape) > 0.1), after, before)
-        levels[grafted] += _take(self._levels, after)
+        before = self._before[after]
+        levels[grafted] += _take(self._levels, after) * torch.from_numpy(after != before)[..., None, None, None]
 
         eased = np.flatnonzero((sources == "real") & ~alone & (random.random(len(sources)) < 0.6))
         is_real[eased] = random.random((len(eased), FRAMES_PER_SITTING)) < 0.5
@@ -114,6 +119,7 @@ class Batches:
 
         for drawn, data, (on_codes, on_sites) in zip(regions, self._regions, self._effects, strict=True):
             drawn.codes[grafted] += _take(data.codes, after) - _take(data.codes, before)
+            drawn.view[grafted] += _take(data.view, after) - _take(data.view, before)
             drawn.sites[grafted] += _take(data.sites, after) - _take(data.sites, before)
             drawn.codes[eased] -= taken @ on_codes
             drawn.sites[eased] -= (taken.bfloat16() @ on_sites).view(*taken.shape[:2], *drawn.sites.shape[2:])

@@ -22,10 +22,13 @@ SITE_COUNT, COMPONENTS = len(ANCHORS) + CELL_COUNT, 64
 _LARGEST_MISS = 0.05  # of the window's side; beyond it the mesh has lost the face
 _SUBJECTS_PER_FILE, _PILOT_STRIDE = 16, 6
 
-# Sittings of each kind for a portrait, for an everyday picture that suits a puppet, and for any everyday picture.
-_OF_PORTRAIT = {Kind.MOVING: 34, Kind.STILL: 12, Kind.PROFILE: 2, Kind.PHOTO: 4, Kind.TURNED_PHOTO: 4, Kind.SMILES: 12}
-_OF_PUPPET = {Kind.MOVING: 14, Kind.STILL: 4, Kind.PROFILE: 1}
-_OF_PICTURE = {Kind.PHOTO: 2, Kind.TURNED_PHOTO: 2}
+# Series of sittings, each in files of its own. For each kind: how many of a portrait, how many of an everyday picture
+# that suits a puppet, and how many of any other.
+_SERIES = (
+    {Kind.MOVING: (34, 14, 0), Kind.STILL: (12, 4, 0), Kind.PROFILE: (2, 1, 0), Kind.PHOTO: (4, 2, 2),
+     Kind.TURNED_PHOTO: (4, 2, 2), Kind.SMILES: (12, 0, 0)},
+    {Kind.CLOSE: (26, 10, 0), Kind.PROFILE: (3, 1, 0), Kind.JOINED: (0, 3, 3), Kind.COVERED: (1, 1, 1)},
+)  # fmt: skip
 
 # For each part that a code can call hidden: the anchors on it, and those beside it, of which the code says nothing.
 _PARTS = {
@@ -87,7 +90,11 @@ def render_corpus(data: Path, folder: Path, basis: SiteBasis, seed: int) -> None
     """Render the files that `folder` lacks, of everyone but the test people."""
     numbers = [number for number, subject in enumerate(list_subjects(data)) if not subject.is_test]
     count = len(numbers) // _SUBJECTS_PER_FILE
-    jobs = [(data, numbers[first::count], basis, seed, folder / f"{first:03}.npy") for first in range(count)]
+    jobs = [
+        (data, numbers[first::count], series, basis, seed, folder / f"{series * count + first:03}.npy")
+        for series in range(len(_SERIES))
+        for first in range(count)
+    ]
     run_jobs("Rendering sittings", _render_file, [job for job in jobs if not job[-1].exists()])
 
 
@@ -100,27 +107,28 @@ def load_corpus(folder: Path) -> NDArray[np.void]:
     return np.asarray(np.load(whole, "r"))
 
 
-def _render_file(data: Path, numbers: list[int], basis: SiteBasis, seed: int, target: Path) -> None:
+def _render_file(data: Path, numbers: list[int], series: int, basis: SiteBasis, seed: int, target: Path) -> None:
     studio, mesh, sittings = open_studio(data), Mesh(), []
     for number in numbers:
         subject = list_subjects(data)[number]
-        random = np.random.default_rng([seed, zlib.crc32(subject.name.encode())])
+        random = np.random.default_rng([seed + series * 2**20, zlib.crc32(subject.name.encode())])
         likenesses = [studio.likeness(subject, mirrored=mirrored) for mirrored in (False, True)]
-        for kind, count in _sitting_counts(subject).items():
-            for repeat in range(count):
+        for kind, count in _sitting_counts(subject, series).items():
+            for repeat in range(count if kind != Kind.JOINED or likenesses[0].is_frontal else 0):
                 moments, is_relative = studio.sitting(likenesses[(repeat + number) % 2], kind, random)
                 frames, features = map(np.array, zip(*(_measure(mesh, each, random) for each in moments), strict=True))
                 frames["sites"] = basis.components(features)
-                frames["covered"] = _with_coded_cover(frames["covered"], subject)
+                frames["covered"] = [
+                    _with_coded_cover(*pair, subject) for pair in zip(frames["covered"], moments, strict=True)
+                ]
                 sittings.append((frames, number, kind, is_relative))
     with written_whole(target) as unfinished, unfinished.open("wb") as file:
         np.save(file, np.array(sittings, SITTING))
 
 
-def _sitting_counts(subject: Subject) -> dict[Kind, int]:
-    if subject.is_portrait:
-        return {kind: count for kind, count in _OF_PORTRAIT.items() if subject.smile or kind != Kind.SMILES}
-    return _OF_PICTURE | (_OF_PUPPET if subject.suits_puppet else {})
+def _sitting_counts(subject: Subject, series: int) -> dict[Kind, int]:
+    group = 0 if subject.is_portrait else 1 if subject.suits_puppet else 2
+    return {kind: counts[group] for kind, counts in _SERIES[series].items() if subject.smile or kind != Kind.SMILES}
 
 
 def _measure(mesh: Mesh, moment: Moment, random: np.random.Generator) -> tuple[NDArray[np.void], Floats32]:
@@ -142,11 +150,12 @@ def _measure(mesh: Mesh, moment: Moment, random: np.random.Generator) -> tuple[N
     return np.array(frame, FRAME), features
 
 
-def _with_coded_cover(covered: Floats32, subject: Subject) -> Floats32:
+def _with_coded_cover(covered: Floats32, moment: Moment, subject: Subject) -> Floats32:
     """Add what hides the face in the subject's own picture."""
     own = np.where(np.isin(ANCHORS, _UNCODED_ANCHORS) & (not subject.is_portrait), np.nan, 0.0)
+    hidden = subject.codes.hidden if moment.hidden is None else moment.hidden
     for value, listed in (np.nan, 1), (1.0, 0):
-        own[np.isin(ANCHORS, [anchor for part in subject.codes.hidden for anchor in _PARTS[part][listed]])] = value
+        own[np.isin(ANCHORS, [anchor for part in hidden for anchor in _PARTS[part][listed]])] = value
     return np.where(covered > 0, 1, own).astype(np.float32)
 
 

@@ -26,11 +26,13 @@ from tools.pretrain.regions import FEATURES, bounds_of
 
 # Later units stand after those of earlier releases, and sides after all of them.
 _WHOLE_UNITS = 1, 2, 4, 5, 6, 7, 9, 10, 12, 15, 17, 18, 20, 24, 25, 26, 28, 43, 14, 23
-_SHIPPED_SIDES = 1, 2, 4, 5, 6, 7, 10, 12, 14, 15, 20, 43
+# The sides of AU 4, 5, 7, 10 and 20 stay features: on held-out puppets, their difference has an ICC under 0.6.
+_SHIPPED_SIDES = 1, 2, 6, 12, 14, 15, 43
 MODEL_UNITS = [*map(Unit, _WHOLE_UNITS), *(Unit(number, side) for number in _SHIPPED_SIDES for side in SIDES)]
 
 _BATCHES = 60  # of each fold
 _WITHOUT_APPEARANCE = 0.15  # of the rows
+_KEPT_AT_REST = 0.35
 _WIDEST_LABEL = 1.0  # bounds further apart say too little, and count as uncoded
 _BOTH_REGIONS = 0.45  # the lead share at which a unit is unseen once either region's evidence is gone
 _FEWEST_REAL = 150  # active rows, for a unit's interval to be set by real faces alone
@@ -89,10 +91,19 @@ def fit_heads(transform: RegionTransform, fitting: Rows, for_fusion: Rows, seed:
         Homes(*map(np.array, zip(*map(_home, MODEL_UNITS), strict=True))),
     )
     features = Features.all_of(transform)
-    model = heads.fit_heads(names, features, fitting.evidence, fitting.labels.round(), homes, _OPTIONS, seed)
+    model = heads.fit_heads(
+        names, features, fitting.evidence, _thinned(fitting.labels.round(), seed), homes, _OPTIONS, seed
+    )
     if loose := unconnected_labels(model.tree):
         raise RuntimeError(f"the tree ties {[model.fitted_units[column] for column in loose]} to no feature")
-    return _widened_for_real_faces(heads.fit_fusion(model, for_fusion.evidence, for_fusion.labels), for_fusion)
+    return _calibrated_on_real_faces(heads.fit_fusion(model, for_fusion.evidence, for_fusion.labels), for_fusion)
+
+
+def _thinned(labels: Floats, seed: int) -> Floats:
+    """With most labels of 0 left uncoded. Any one unit is so rare in the corpus that all would be read too low."""
+    dropped = np.random.default_rng(seed).random((len(labels), len(_WHOLE_UNITS))) > _KEPT_AT_REST
+    wholes = [_WHOLE_UNITS.index(unit.number) for unit in MODEL_UNITS]
+    return np.where((dropped & (labels[:, : len(_WHOLE_UNITS)] == 0))[:, wholes], np.nan, labels)
 
 
 def _home(unit: Unit) -> tuple[list[int], float]:
@@ -101,13 +112,12 @@ def _home(unit: Unit) -> tuple[list[int], float]:
     return [places[0], places[-1]], BETTER_SIDE_WEIGHT if FEATURES[places[0]].side else _BOTH_REGIONS
 
 
-def _widened_for_real_faces(model: Model, rows: Rows) -> Model:
-    """Real faces set the intervals of the units that they show. The others grow as those did on average."""
+def _calibrated_on_real_faces(model: Model, rows: Rows) -> Model:
+    """Where real faces show a unit often enough, they alone set its interval."""
     real, scales = rows.where(rows.is_real), model.fusion.sd_scales
     theirs = heads.fit_fusion(model, real.evidence, real.labels).fusion.sd_scales
     shown = (heads.fitted_labels(model.units, real.labels) >= 1).sum(0) >= _FEWEST_REAL
-    growth = np.median((theirs / scales)[:, shown], axis=1, keepdims=True)
-    return replace(model, fusion=model.fusion._replace(sd_scales=np.where(shown, theirs, scales * growth)))
+    return replace(model, fusion=model.fusion._replace(sd_scales=np.where(shown, theirs, scales)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

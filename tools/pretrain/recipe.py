@@ -26,19 +26,19 @@ from tools.pretrain.mean_face import mean_face
 from tools.pretrain.region_training import TrainableRegion, region_data, train_region
 from tools.pretrain.regions import PLANS, bounds_of, fit_likeness, fit_shape
 from tools.pretrain.sittings import FRAMES_PER_SITTING
-from tools.pretrain.subjects import list_subjects
+from tools.pretrain.subjects import QUARTERS, list_subjects
 from tools.pretrain.trials import render_trials
 from tools.pretrain.workers import run_jobs
 
 Kept = TypeVar("Kept")
 CARD = PRETRAINED.with_name("README.md")
 # Networks trained without a quarter of the people give its features: the first for COR and the tree, then for fusion.
-_QUARTERS, _FOLDS = 4, (1, 2)
-_SHAPE_STEPS, _SKIN_STEPS = 8000, 12_000
+_FOLDS = 1, 2
+_SHAPE_STEPS, _SKIN_STEPS = 8000, 16_000
 _VISION_PARTS = {
     "cover": (appearance_training.train_cover, 12_000),
-    "descriptor": (appearance_training.train_descriptor, 8000),
-    "gaze": (appearance_training.train_gaze, 10_000),
+    "descriptor": (appearance_training.train_descriptor, 10_000),
+    "gaze": (appearance_training.train_gaze, 16_000),
 }
 _SHAPE_FACES = 30_000
 
@@ -62,7 +62,7 @@ class Recipe:
         render_corpus(self.data, self.work / "corpus", self._basis, self.seed)
         shapes = self._shapes
         jobs = [
-            (fold, skin, region) for fold in (None, *_FOLDS) for skin in (True, False) for region in range(len(PLANS))
+            (fold, skin, region) for fold in (*_FOLDS, None) for skin in (True, False) for region in range(len(PLANS))
         ]
         run_jobs("Training features", self._network, jobs)
         parts = run_jobs("Training visibility, descriptor and gaze", self._vision_part, [(n,) for n in _VISION_PARTS])
@@ -164,7 +164,7 @@ class Recipe:
         return readings.Reader(model, RidgeModel.beside(model, self._rows(_FOLDS[0])), self.mean_face[0])
 
     def _in_fold(self, fold: int | None) -> Flags:
-        return np.asarray(self._examples.subject % _QUARTERS == fold)
+        return np.asarray(self._examples.subject % QUARTERS == fold)
 
     def _network(self, fold: int | None, skin: bool, region: int) -> TrainableRegion:
         """Of a region's shape or its skin, trained on everyone but the people of `fold`."""

@@ -31,12 +31,12 @@ _VIEW_GAIN = 4.0  # brings the view's spread near the code's
 # neutral face; photos have none to lean on, so they get less.
 _PERSON_NOISE, _PHOTO_NOISE, _FRAME_NOISE = 0.25, 0.2, 0.03
 _STRANGER = 0.3  # how much of someone else's shape a face gets too
-_SITE_NOISE, _SITE_DROPOUT, _SKIN_DROPOUT = 0.7, 0.1, 0.15
+_SITE_NOISE, _SITE_DROPOUT, _SKIN_DROPOUT = 0.8, 0.1, 0.15
 _EASY_FRAME_BIAS = 0.25  # the power of the precision by which a frame is weighted
 # Active units are few, so a plain fit would read them too low. A rendered level is exact, and counts more than a code.
 _ACTIVE_WEIGHT, _CODED_ACTIVE_WEIGHT = 2.0, 1.3
 _SIDES_WEIGHT = 1.5  # of the error in left less right
-_LEARNING_RATE, _DECAY = 3e-3, 0.1
+_LEARNING_RATE, _DECAY = 2.5e-3, 0.15
 
 
 class TrainedSkin(NamedTuple):

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from liveau.records import Floats, Floats32
@@ -21,13 +22,17 @@ from tools.faces.puppet import CHEEKS_AND_FOREHEAD, TEXTURE_ZOOM, Picture, Puppe
 from tools.faces.relief import Part, Relief, joined
 from tools.faces.repertoire import SIDED_UNITS, Repertoire, add_speech, glance, make_lopsided, pose_event
 from tools.faces.rigs import PUBLISHED_RIGS, Rigs
-from tools.pretrain.subjects import Subject
+from tools.pretrain.subjects import QUARTERS, Subject, list_subjects
 
 FRAMES_PER_SITTING = 12
 UPPER_UNITS = 1, 2, 4, 5, 6, 7, 43
 _CANVAS, _CLOSE_UP = 224, 1.3
 _SENSOR_SHARES: dict[SensorKind, float] = {"studio": 0.27, "webcam": 0.6, "dim": 0.08, "poor": 0.05}
 _SMOOTH_SHARE = 0.25  # of faces, which crease little or not at all
+_HARD_UNITS = 4, 6, 7, 10, 14, 15, 17, 23, 24
+_PARTS_BY_HALF = {"upper": {"brows", "eyes"}, "lower": {"nose", "mouth", "chin"}}
+_OTHER_HALF: dict[Part, Part] = {"upper": "lower", "lower": "upper", "left": "right", "right": "left"}
+_FRONTAL = 0.33  # radians
 _NO_GAZE = np.full((2, 2), np.nan)
 
 
@@ -40,6 +45,13 @@ class Kind(IntEnum):
     PHOTO = 3  # a picture as it is
     TURNED_PHOTO = 4  # a picture bent and turned a little
     SMILES = 5  # a portrait, its smiling photo, and parts of one joined to the other
+    CLOSE = 6  # a puppet that is plain to see and faces the camera, doing the units that are hardest to read
+    JOINED = 7  # in each frame, a picture with one half from someone else's: no region may be read from the other
+    COVERED = 8  # a picture behind pieces of other pictures, or behind tinted glasses
+
+
+_CLEAR_KINDS = Kind.PHOTO, Kind.STILL, Kind.CLOSE, Kind.JOINED
+PUPPETS = Kind.MOVING, Kind.STILL, Kind.PROFILE, Kind.CLOSE
 
 
 class Moment(NamedTuple):
@@ -50,6 +62,7 @@ class Moment(NamedTuple):
     gaze: Floats  # (2, 2): the lower and upper bounds of pitch and yaw
     yaw: float = np.nan  # of the head
     cover: Floats32 | None = None  # how hidden each pixel is
+    hidden: frozenset[str] | None = None  # the parts that its codes call hidden, if they are not the subject's
 
 
 class Sitting(NamedTuple):
@@ -82,6 +95,10 @@ class Likeness:
         return [(Relief(smiling), bounds), *mixed]
 
     @property
+    def is_frontal(self) -> bool:
+        return bool(np.hypot(*_turn(self.portrait)) < _FRONTAL)
+
+    @property
     def skin(self) -> Floats:
         return skin_colour(self.portrait)
 
@@ -97,6 +114,9 @@ class Studio:
         self.head = Head(data)
         self.rigs, self.gestures = Rigs(self.head), gesture_shapes(self.head)
         self.reader, self.repertoire = PortraitReader(), Repertoire(data)
+        self._data = data
+        self._subjects, self._portrait_of = list_subjects(data), cache(self._read)
+        self._hard = Repertoire(data, favoured=_HARD_UNITS)
         self._hands = cut_out_hands(data, for_test=False)
 
     def likeness(self, subject: Subject, *, mirrored: bool) -> Likeness:
@@ -104,11 +124,13 @@ class Studio:
 
     def sitting(self, likeness: Likeness, kind: Kind, random: np.random.Generator) -> Sitting:
         sensor_kind = random.choice(list(_SENSOR_SHARES), p=list(_SENSOR_SHARES.values()))
-        if kind in (Kind.PHOTO, Kind.STILL) and (sensor_kind in ("dim", "poor") or random.random() < 0.4):
+        if kind in _CLEAR_KINDS and (sensor_kind in ("dim", "poor") or random.random() < 0.4):
             sensor_kind = "studio"
         shots = _shots(random, kind, _CLOSE_UP if sensor_kind == "studio" else 1.0)
-        is_relative = kind <= Kind.PROFILE and random.random() < 0.6
-        if kind <= Kind.PROFILE:
+        is_relative = kind == Kind.JOINED or (kind in PUPPETS and random.random() < 0.6)
+        if kind == Kind.JOINED:
+            moments = (self._joined(likeness, random) for _ in shots)
+        elif kind in PUPPETS:
             moments = self._performed(likeness, kind, shots, is_relative, random)
         else:
             moments = _photographed(likeness, kind, shots, random)
@@ -123,13 +145,16 @@ class Studio:
         self, likeness: Likeness, kind: Kind, shots: list[Shot], is_relative: bool, random: np.random.Generator
     ) -> Iterator[Moment]:
         puppet, codes = likeness.puppet.varied(random, relative=is_relative), likeness.subject.codes
-        depth = max(random.uniform(-0.6, 0.4), 0) if random.random() < _SMOOTH_SHARE else random.lognormal(0, 0.3)
+        smooth = random.random() < _SMOOTH_SHARE * (2 if kind == Kind.CLOSE else 1)
+        depth = max(random.uniform(-0.6, 0.4), 0) if smooth else random.lognormal(0, 0.3)
         rigs = [(PUBLISHED_RIGS[0],), (PUBLISHED_RIGS[1],), PUBLISHED_RIGS][random.integers(3)]
         creases = Creases(puppet.flat_marks, TEXTURE_ZOOM, puppet.texture, depth, random)
         actor = Actor(puppet, self.rigs.varied(rigs, random), self.gestures, creases)
         own = _on_both_sides(codes) * [[[0.5]], [[1.0]]]  # what the face in the texture was doing already
         restlessness, meets_camera = random.uniform(0, 1.3), random.random() < 0.6
-        for expression, shot in zip(self._script(kind, random), shots, strict=True):
+        for expression, shot in zip(
+            self._close_script(random) if kind == Kind.CLOSE else self._script(kind, random), shots, strict=True
+        ):
             centre = looking_at_camera(shot) if meets_camera else (0.0, 0.0)
             expression.gaze = (0.0, 0.0) if kind == Kind.STILL else glance(random, restlessness, centre)
             picture, levels, gaze = actor.act(expression, shot)
@@ -165,14 +190,57 @@ class Studio:
                 add_speech(expression, random)
             yield expression
 
+    def _close_script(self, random: np.random.Generator) -> Iterator[Expression]:
+        """A face that rests throughout, holds one expression, or does one after another, often on one side."""
+        style = random.random()
+        held = self._hard.event(random) if style < 0.15 else {}
+        for _ in range(FRAMES_PER_SITTING):
+            peaks = held or (self._hard.event(random, 5.5) if style > 0.3 and random.random() < 0.75 else {})
+            expression = pose_event(peaks, random.uniform(0.9, 1.1) if held else min(random.uniform(0.3, 2.5), 1))
+            if random.random() < (0.25 if peaks.keys() & {6, 7} else 0.05):
+                expression.levels[43] = random.uniform(1, 7)
+            for _ in range(0 if held else 2):
+                make_lopsided(expression, random)
+            yield expression
+
+    def _read(self, number: int) -> Portrait:
+        return self.reader.read(self._subjects[number].photo, self._subjects[number].box)
+
+    def _stranger(self, likeness: Likeness, random: np.random.Generator) -> tuple[Portrait, Codes]:
+        """A picture from the same quarter of the training people, in a like pose. Most move or hide something."""
+        numbers, chances = _strangers(self._data, likeness.subject.number % QUARTERS)
+        drawn = random.choice(numbers, 7, p=chances).tolist()
+        number = min(drawn, key=lambda other: np.hypot(*_turn(self._portrait_of(other)) - _turn(likeness.portrait)))
+        return self._portrait_of(number), self._subjects[number].codes
+
+    def _joined(self, likeness: Likeness, random: np.random.Generator) -> Moment:
+        (other, theirs), own = self._stranger(likeness, random), likeness.subject.codes
+        halves: tuple[Part, ...] = (
+            ("upper", "lower") if own.hidden | theirs.hidden else ("upper", "lower", "left", "right")
+        )
+        half = halves[min(random.integers(len(halves), size=2))]
+        tint = (*((likeness.skin + 20) / (skin_colour(other) + 20)).clip(0.5, 2).tolist(), 1)
+        photo, points = joined(likeness.portrait, other._replace(photo=cv2.multiply(other.photo, tint)), half)
+        bounds = _of_part(_on_both_sides(theirs), half) + _of_part(_on_both_sides(own), _OTHER_HALF[half])
+        parts = _PARTS_BY_HALF.get(half, set())
+        return Moment(
+            Picture(photo, points[:, :2]), bounds, _NO_GAZE, hidden=theirs.hidden & parts | own.hidden - parts
+        )
+
     def _dressed(
         self, moments: Iterator[Moment], likeness: Likeness, kind: Kind, random: np.random.Generator
     ) -> Iterator[Moment]:
         """With glasses, something worn throughout, or things that come and go."""
         wardrobe = occluders.Wardrobe(likeness.skin, likeness.portrait.photo, self._hands)
-        frontal = kind != Kind.PHOTO and (likeness.subject.suits_puppet or kind == Kind.TURNED_PHOTO)
+        if kind == Kind.COVERED:
+            for moment in moments:
+                borrowed = wardrobe._replace(photo=self._stranger(likeness, random)[0].photo)
+                maker = occluders.tinted_glasses if random.random() < 0.3 else occluders.piece_of_photo
+                yield moment._replace(cover=occluders.place(moment.picture, maker(random, borrowed)))
+            return
+        frontal = kind not in (Kind.PHOTO, Kind.JOINED) and (likeness.subject.suits_puppet or kind == Kind.TURNED_PHOTO)
         glasses = occluders.glasses(random, wardrobe) if frontal and random.random() < 0.16 else None
-        draw = random.random() if frontal and kind != Kind.STILL else 1.0
+        draw = random.random() if frontal and kind not in _CLEAR_KINDS else 1.0
         worn, occluded_share = occluders.worn(random, wardrobe) if draw < 0.09 else None, 0.6 * (draw < 0.42)
         makers, shares, strays = zip(*occluders.TRAINING_KINDS, strict=True)
         sprite, stray = None, 0.0
@@ -197,10 +265,24 @@ def open_studio(data: Path) -> Studio:
     return Studio(data)
 
 
+@cache
+def _strangers(data: Path, quarter: int) -> tuple[list[int], Floats]:
+    """The everyday training pictures of a quarter, and the chance of drawing each."""
+    subjects = [s for s in list_subjects(data) if s.number % QUARTERS == quarter and not (s.is_test or s.is_portrait)]
+    weights = np.array([1 + np.nansum(s.codes.levels) / 2 + 4 * bool(s.codes.hidden - {"brows"}) for s in subjects])
+    return [subject.number for subject in subjects], weights / weights.sum()
+
+
+def _turn(portrait: Portrait) -> Floats:
+    """About the head's yaw and pitch, in radians."""
+    sides = portrait.points[[454, 152]] - portrait.points[[234, 10]]
+    return np.asarray(sides[:, 2] / np.linalg.norm(sides, axis=1))
+
+
 def _shots(random: np.random.Generator, kind: Kind, enlargement: float) -> list[Shot]:
-    distance = float(np.exp(random.uniform(np.log(35), np.log(400)))) if kind <= Kind.PROFILE else 400.0
+    distance = float(np.exp(random.uniform(np.log(35), np.log(400)))) if kind in PUPPETS else 400.0
     usual, sway = random.normal(0, [9, 10, 3]), random.uniform(0.15, 1.6) * np.array([7, 13, 3])
-    freedom = {Kind.STILL: 0.5, Kind.PHOTO: 0.0, Kind.TURNED_PHOTO: 0.45, Kind.SMILES: 0.45}.get(kind, 1.0)
+    freedom = {Kind.MOVING: 1.0, Kind.PROFILE: 1.0, Kind.STILL: 0.5, Kind.CLOSE: 0.5, Kind.PHOTO: 0.0}.get(kind, 0.45)
     angles = usual + (kind != Kind.STILL) * random.normal(0, sway, (FRAMES_PER_SITTING, 3))
     angles = freedom * angles.clip([-35, -50, -15], [35, 50, 15])
     if kind == Kind.PROFILE:
@@ -231,7 +313,7 @@ def _on_both_sides(codes: Codes) -> Floats:
 
 
 def _of_part(bounds: Floats, part: Part) -> Floats:
-    """What is left of a smile's bounds when only this part of it is joined to the resting face."""
+    """What is left of a picture's bounds when only this half of it is joined to a face at rest."""
     kept = bounds.copy()
     if part in ("left", "right"):
         kept[:, int(part == "left"), np.isin(UNITS, SIDED_UNITS)] = 0

@@ -17,7 +17,7 @@ from tools.faces.creases import Creases
 from tools.faces.hands import cut_out_hands
 from tools.faces.puppet import TEXTURE_ZOOM, Picture
 from tools.faces.relief import joined
-from tools.faces.repertoire import SIDED_UNITS, Repertoire, glance, make_lopsided, pose_event
+from tools.faces.repertoire import SIDED_UNITS, glance, make_lopsided, pose_event
 from tools.faces.rigs import PUBLISHED_RIGS
 from tools.pretrain.sittings import Likeness, Studio, open_studio
 from tools.pretrain.subjects import list_subjects
@@ -70,7 +70,7 @@ def _render_clips(
     script = list(islice(play(events, RATE), _SECONDS * RATE))
     write("events", performed := perform(creased, script))
     write("smooth", perform(smooth, script))
-    write("lopsided", lopsided := list(_lopsided(creased, shot, Repertoire(data, SIDED_UNITS), random)))
+    write("lopsided", lopsided := list(_lopsided(creased, shot, random)))
     if place % 3 == 0:
         for name, (centre, size) in COVERS.items():
             cloth = occluders.checked_cloth(random, centre, size)
@@ -87,13 +87,12 @@ def _render_clips(
     }
 
 
-def _lopsided(actor: Actor, shot: Shot, repertoire: Repertoire, random: np.random.Generator) -> Iterator[Performance]:
-    """Events on one side or both, each with a new glance, while the head turns by up to 25 degrees."""
+def _lopsided(actor: Actor, shot: Shot, random: np.random.Generator) -> Iterator[Performance]:
+    """Each unit that has sides, on one or both, with a new glance, while the head turns by up to 25 degrees."""
     frame = 0
-    for number in range(12):
-        peaks = {(12, 43)[number % 2]: random.uniform(2.5, 5)} if number < 4 else repertoire.event(random)
-        apex, direction = pose_event(peaks), np.array(glance(random))
-        for _ in range(4):
+    for number, unit in enumerate(random.permutation([*SIDED_UNITS, 12, 43]).tolist()):
+        apex, direction = pose_event({unit: random.uniform(2.5, 5)}), np.array(glance(random))
+        for _ in range(5):
             make_lopsided(apex, random)
         for expression in play([(0.3, 1.0, apex.levels)], RATE):
             turned = shot._replace(yaw=23 * np.sin(0.8 * frame / RATE), pitch=9 * np.sin(0.5 * frame / RATE))
