@@ -62,9 +62,11 @@ def annotate(
 ) -> pandas.DataFrame:
     """Measure videos, photos or folders: one row per face per frame, as `liveau annotate` writes them.
 
-    The options are the command's. A photo, as `source` or `neutral`, may be an array of BGR or grey bytes. `jobs` is
-    the number of processes, by default one per core unless there is little to do. `progress` draws a bar in a
-    terminal or a notebook. Raises InputError if an input cannot be read whole, and warns of what the command would.
+    The keywords are the options of `liveau annotate`, with `start` and `end` in seconds. A photo, as `source` or
+    `neutral`, may be an array of BGR or grey bytes. `jobs` is the number of processes, by default one per core unless
+    there is little to do. `progress` draws a bar in a terminal or a notebook.
+
+    It writes no output. Raises InputError if an input cannot be read whole. Warnings go through `warnings.warn`.
     """
     several = isinstance(source, Iterable) and not isinstance(source, str | bytes | np.ndarray)
     inputs: list[Any] = list(source) if several and isinstance(source, Iterable) else [source]

@@ -47,16 +47,24 @@ def annotate(
         typer.Option("--output", "-o", help="One table (.csv, .parquet, .jsonl), or a folder that mirrors the inputs."),
     ] = Path("liveau-output"),
     table_format: Annotated[
-        Format | None, typer.Option("--format", case_sensitive=False, help="[default: by the output's suffix, or csv]")
+        Format | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="The tables' format. [default: by the output's suffix, or csv]"
+        ),
     ] = None,
-    landmarks: Annotated[bool, typer.Option("--landmarks", help="Add the 478 points and their visibility.")] = False,
+    landmarks: Annotated[bool, typer.Option("--landmarks", help="Add the 478 landmarks and their visibility.")] = False,
     inferred: InferredOption = False,
     summary: Annotated[bool, typer.Option("--summary", help="Write one row per recording and face.")] = False,
-    events: Annotated[bool, typer.Option("--events", help="Write AU events and blinks: a table and ELAN.")] = False,
+    events: Annotated[
+        bool, typer.Option("--events", help="Write AU events, blinks and winks, as a table and for ELAN.")
+    ] = False,
     overlay: Annotated[bool, typer.Option("--overlay", help="Write videos with the measurements drawn in.")] = False,
-    report: Annotated[bool, typer.Option("--report", help="Write a page per recording, and an index.")] = False,
+    report: Annotated[
+        bool, typer.Option("--report", help="Write a web page per recording, and an index of them.")
+    ] = False,
     start: Annotated[
-        float | None, typer.Option(parser=_seconds, metavar="TIME", help="Begin here: 90 or 1:30.")
+        float | None,
+        typer.Option(parser=_seconds, metavar="TIME", help="Begin at this time in each video, such as 90 or 1:30."),
     ] = None,
     end: Annotated[float | None, typer.Option(parser=_seconds, metavar="TIME", help="Stop before this time.")] = None,
     fps: Annotated[
@@ -64,10 +72,11 @@ def annotate(
     ] = None,
     people: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="A table of source,person,neutral, and columns such as condition."),
+        typer.Option(metavar="FILE", help="Who is in each recording: a table of source,person and more."),
     ] = None,
     markers: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of source,label,onset,offset: writes epochs.csv.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Trials, as a table of source,label,onset,offset. Writes epochs.csv."),
     ] = None,
     mirrored: MirroredOption = False,
     neutral: NeutralOption = None,
@@ -76,13 +85,16 @@ def annotate(
     max_faces: MaxFacesOption = MOST_FACES,
     landmarker: LandmarkerOption = "onnx",
     jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", min=1, max=_MOST_JOBS, help="Processes. [default: one per core]")
+        int | None,
+        typer.Option(
+            "--jobs", "-j", min=1, max=_MOST_JOBS, help="How many processes work at once. [default: one per core]"
+        ),
     ] = None,
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers, with shared storage.")
     ] = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Drop the recordings that this command does not name.")
+        bool, typer.Option("--prune", help="Drop from the output the recordings that this command does not name.")
     ] = False,
     overwrite: Annotated[
         bool,
@@ -108,7 +120,8 @@ def annotate(
 
 def demo(
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Also write the table, overlay and report.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Also write the table, overlay and report here."),
     ] = None,
 ) -> None:
     """Run a bundled, synthetic clip through the whole pipeline. Needs no camera or screen."""

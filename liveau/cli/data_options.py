@@ -19,19 +19,21 @@ DataArgument = Annotated[
     ),
 ]
 LandmarksOption = Annotated[
-    LandmarkSource, typer.Option(case_sensitive=False, help="Our tracker's points, or those that come with the set.")
+    LandmarkSource, typer.Option(case_sensitive=False, help="Use liveau's tracker, or the data set's own landmarks.")
 ]
 CacheOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Keep the tracked faces here, so that the next run need not track.")
 ]
 FirstFrameOption = Annotated[int, typer.Option(min=0, max=1, help="The number of the first frame in a label table.")]
 FpsOption = Annotated[
-    float | None, typer.Option(min=0.01, max=10_000, metavar="RATE", help="For a label table's folders of frames.")
+    float | None,
+    typer.Option(min=0.01, max=10_000, metavar="RATE", help="The frame rate of a label table's folders of frames."),
 ]
-StructureRowsOption = Annotated[int, typer.Option(min=10, help="Frames from which a tree's structure is learned.")]
+StructureRowsOption = Annotated[int, typer.Option(min=10, help="How many frames a tree's structure is learned from.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="The same seed and data give the same result.")]
 JobsOption = Annotated[
-    int | None, typer.Option("--jobs", "-j", min=1, max=1024, help="Processes. [default: one per core]")
+    int | None,
+    typer.Option("--jobs", "-j", min=1, max=1024, help="How many processes work at once. [default: one per core]"),
 ]
 
 

@@ -20,11 +20,18 @@ def evaluate(
         str | None, typer.Option(metavar="A,B", help=f"Cross-validate some of: {', '.join(METHOD_NAMES)}.")
     ] = None,
     features: Annotated[
-        FeatureKind | None, typer.Option(case_sensitive=False, help="[default: the protocol's, or learned]")
+        FeatureKind | None,
+        typer.Option(case_sensitive=False, help="What the methods read. [default: the protocol's, or learned]"),
     ] = None,
-    folds: Annotated[int | None, typer.Option(min=2, help="Of subjects. [default: the protocol's, or 5]")] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(min=2, help="How many folds the subjects are split into. [default: the protocol's, or 5]"),
+    ] = None,
     noise: Annotated[
-        str | None, typer.Option(metavar="10,50", help="Also test with these percentages spoiled, then missing.")
+        str | None,
+        typer.Option(
+            metavar="10,50", help="Also test with these percentages of the features noisy, and of the landmarks hidden."
+        ),
     ] = None,
     rows: Annotated[int | None, typer.Option(min=10, help="Train each fold on at most this many frames.")] = None,
     structure_rows: shared.StructureRowsOption = STRUCTURE_ROWS,

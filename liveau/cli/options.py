@@ -10,14 +10,19 @@ from liveau.choices import MOST_FACES, Method
 
 ModelOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A model file. [default: the pretrained model]")]
 MethodOption = Annotated[
-    Method, typer.Option(case_sensitive=False, help="Copula Ordinal Regression, Latent Trees, or both fused.")
+    Method,
+    typer.Option(case_sensitive=False, help="Copula Ordinal Regression (cor), Latent Trees (lt), or both (fused)."),
 ]
 NeutralOption = Annotated[
     Path | None,
     typer.Option(metavar="PATH", help="The person at rest: a photo, a clip, or a profile from `liveau calibrate`."),
 ]
 LandmarkerOption = Annotated[
-    str, typer.Option(metavar="NAME", help="onnx; or mediapipe or its .task file, which reports usage to Google.")
+    str,
+    typer.Option(
+        metavar="NAME",
+        help="What places the landmarks: onnx (built in), or mediapipe or a .task file, which report usage to Google.",
+    ),
 ]
 InferredOption = Annotated[
     bool, typer.Option("--inferred", help="Also write the intensity and level of units that are hidden.")

@@ -14,19 +14,33 @@ def train(
     data: shared.DataArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     adapt: Annotated[
-        bool, typer.Option("--adapt", help="Move the pretrained model towards these labels. For a few videos.")
+        bool, typer.Option("--adapt", help="Move the pretrained model towards these labels. A few videos are enough.")
     ] = False,
     features: Annotated[
         FeatureKind | None,
-        typer.Option(case_sensitive=False, help="[default: learned, or papers with --landmarks own]"),
+        typer.Option(
+            case_sensitive=False, help="What the model reads. [default: learned, or papers with --landmarks own]"
+        ),
     ] = None,
-    cor: Annotated[CorVariant | None, typer.Option(case_sensitive=False, help="COR's variant. [default: lit]")] = None,
-    tree: Annotated[TreeVariant | None, typer.Option(case_sensitive=False, help="LT's variant. [default: all]")] = None,
+    cor: Annotated[
+        CorVariant | None,
+        typer.Option(case_sensitive=False, help="The variant of Copula Ordinal Regression. [default: lit]"),
+    ] = None,
+    tree: Annotated[
+        TreeVariant | None,
+        typer.Option(
+            case_sensitive=False, help="One latent tree for all AUs, a tree each, or one node each. [default: all]"
+        ),
+    ] = None,
     penalty: Annotated[
-        float | None, typer.Option(min=0, max=1e9, help="On COR's weights. [default: tuned on held-out subjects]")
+        float | None,
+        typer.Option(min=0, max=1e9, help="The ridge penalty on COR's weights. [default: tuned on held-out subjects]"),
     ] = None,
     states: Annotated[
-        int | None, typer.Option(min=2, max=64, help="Of each hidden node. [default: tuned on held-out subjects]")
+        int | None,
+        typer.Option(
+            min=2, max=64, help="The states of each of the tree's hidden nodes. [default: tuned on held-out subjects]"
+        ),
     ] = None,
     structure_rows: shared.StructureRowsOption = STRUCTURE_ROWS,
     landmarks: shared.LandmarksOption = "tracker",
