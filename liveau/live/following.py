@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from liveau.outputs.events import Eyes
 from liveau.records import Face, Gaze
-from liveau.vision.identity import MEMORY
 
+_LONGEST_ABSENCE = 60.0  # seconds for which a subject's place is kept for them
 _GAZE_HOLD = 0.5  # seconds for which the last gaze stands in, which is longer than a blink
 
 
@@ -18,35 +18,37 @@ class Subject:
     """
 
     def __init__(self, track: int | None = None) -> None:
-        self.track = track
+        self.track = self._first = track
         self._last_seen = None if track is not None else -math.inf
         self._companions: set[int] = set()  # seen beside the subject, and so someone else
 
     def find(self, faces: Sequence[Face], time: float, taken: Collection[int | None] = ()) -> Face | None:
         """The subject's face in the next frame, if it is there.
 
-        Once the tracker has forgotten the subject, a newcomer who is not `taken` succeeds them.
+        Once the subject has left for long, a newcomer who is not `taken` succeeds them, until they are back.
         """
         by_track = {face.landmarks.track: face for face in faces}
-        if self.track not in by_track and self._is_forgotten(time):
+        if self._first in by_track:
+            self.track = self._first
+        elif self.track not in by_track and self._has_left(time):
             successor = _largest([face for face in self._newcomers(faces) if face.landmarks.track not in taken])
             if successor:
                 self.track, self._companions = successor.landmarks.track, set()
         if self.track is None or self.track not in by_track:
             return None
-        self._last_seen = time
+        self._first, self._last_seen = self.track if self._first is None else self._first, time
         self._companions.update(by_track)
         return by_track[self.track]
 
     def find_or_stand_in(self, faces: Sequence[Face], time: float) -> Face | None:
         """The subject, or else a newcomer, who may be the subject unrecognised.
 
-        A companion stands in only once the subject has been forgotten.
+        A companion stands in only once the subject has left for long.
         """
-        return self.find(faces, time) or _largest(faces if self._is_forgotten(time) else self._newcomers(faces))
+        return self.find(faces, time) or _largest(faces if self._has_left(time) else self._newcomers(faces))
 
-    def _is_forgotten(self, time: float) -> bool:
-        return self._last_seen is not None and time - self._last_seen > MEMORY
+    def _has_left(self, time: float) -> bool:
+        return self._last_seen is not None and time - self._last_seen > _LONGEST_ABSENCE
 
     def _newcomers(self, faces: Sequence[Face]) -> list[Face]:
         return [face for face in faces if face.landmarks.track not in self._companions]

@@ -185,9 +185,9 @@ def test_the_subject_is_not_lost_to_a_companion():
     assert Subject().find_or_stand_in([made_face(0, height=60), made_face(1)], 0).landmarks.track == 1
 
 
-def test_a_numbered_subject_is_succeeded_only_once_the_tracker_has_forgotten_them():
-    frames = (0, 0), (100, 0), (101, 0, 1), (102, 0, 2), (165, 0), (166, 0, 3)
-    assert followed(Subject(1).find, *frames) == [None, None, 1, None, None, 3]
+def test_a_numbered_subject_is_succeeded_only_after_a_minute_and_until_they_are_back():
+    frames = (0, 0), (100, 0), (101, 0, 1), (102, 0, 2), (165, 0), (166, 0, 3), (167, 1, 3)
+    assert followed(Subject(1).find, *frames) == [None, None, 1, None, None, 3, 1]
 
 
 def test_set_neutral_does_what_the_same_picture_does_as_neutral(tmp_path, demo_frames, analyzer):
