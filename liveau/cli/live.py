@@ -1,3 +1,5 @@
+"""`liveau live` and `liveau cameras`."""
+
 import gc
 import os
 import signal
@@ -65,7 +67,9 @@ def live(
         float | None, typer.Option(metavar="FPS", callback=positive, help="The camera's frame rate. [default: 30]")
     ] = None,
     loop: Annotated[bool, typer.Option("--loop", help="Play a file again and again.")] = False,
-    no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no browser; show bars here.")] = False,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Open no browser, and show bars in the terminal.")
+    ] = False,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="The dashboard's port. [default: 8420, or a free one]")
     ] = None,
@@ -140,6 +144,9 @@ def _has_screen() -> bool:
 
 
 def _open_browser(url: str) -> None:
-    """In a process apart: a browser may block, print into `--publish -`, or be ended by our Ctrl-C."""
+    """Open the dashboard in a browser, from a process apart.
+
+    A browser may block, print into `--publish -`, or be ended by our Ctrl-C.
+    """
     command, nowhere = [sys.executable, "-I", "-m", "webbrowser", "-t", url], subprocess.DEVNULL
     subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)

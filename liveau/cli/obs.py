@@ -1,3 +1,5 @@
+"""`liveau obs`."""
+
 import os
 import signal
 import sys
@@ -36,7 +38,12 @@ def obs(
     wait: Annotated[bool, typer.Option("--wait", help="Wait for OBS and the camera, if they are not there.")] = False,
     script: Annotated[
         bool,
-        typer.Option("--script", callback=_print_script, is_eager=True, help="Print the file for Tools > Scripts."),
+        typer.Option(
+            "--script",
+            callback=_print_script,
+            is_eager=True,
+            help="Print the path of the script for OBS's Tools > Scripts.",
+        ),
     ] = False,
     managed: Annotated[bool, typer.Option("--managed", hidden=True, help="Stop when standard input ends.")] = False,
     neutral: NeutralOption = None,

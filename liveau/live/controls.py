@@ -119,7 +119,7 @@ class Controls:
         self._tell(f"Recording to {path}" + ("" if self._has_picture() else ", once there is a picture again"))
 
     def _fail_recording(self, reason: str) -> None:
-        """The page shows the reason until another recording starts."""
+        """Note why recording failed. The page shows the reason until another recording starts."""
         _log.warning("%s", reason)
         self._recording_failure = reason
 

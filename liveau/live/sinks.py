@@ -26,9 +26,9 @@ _LONGEST_BACKLOG = 4
 class LiveResult(Result):
     """A Result with its picture and its moment. `frame` counts the source's frames, so dropped ones leave a gap."""
 
-    source: str
-    units: tuple[str, ...] = field(repr=False)
-    image: Image = field(repr=False)
+    source: str  # the camera's name, the file's path, or the URL without its secrets
+    units: tuple[str, ...] = field(repr=False)  # the model's
+    image: Image = field(repr=False)  # the frame
     clock: float = field(repr=False)  # the moment of capture, as `time.perf_counter` counts
     captured: float  # the same moment in Unix time
     delay: float  # seconds from capture until this result was ready
@@ -73,7 +73,7 @@ def _face_columns(units: tuple[str, ...]) -> list[tuple[str, type[int] | type[fl
 
 
 class Sink(Protocol):
-    """Somewhere for live results to go."""
+    """What receives live results: any object with these two methods."""
 
     def write(self, result: LiveResult) -> None:
         """Called once per result, in order. Other sinks share the result, so it must not be changed."""

@@ -117,21 +117,22 @@ class Stream:
         return result
 
     def set_neutral(self, face: int | None = None) -> list[int]:
-        """Take the last second as the neutral face of this track, or of everyone in view. For any thread.
+        """Take the last second as the neutral face of this track, or of everyone in view. Safe from any thread.
 
         Returns the tracks that have a new neutral face.
         """
         return self._controls.set_neutral(face)
 
     def clear_neutral(self, face: int | None = None) -> None:
-        """Undo `set_neutral`, for one track or for all. For any thread."""
+        """Undo `set_neutral`, for one track or for all. Safe from any thread."""
         self._controls.clear_neutral(face)
 
     def stop(self) -> None:
-        """End the iteration, even while it waits for a frame. For any thread, and for a signal handler."""
+        """End the iteration, even while it waits for a frame. Safe from any thread, and in a signal handler."""
         self._feed.stop()
 
     def close(self) -> None:
+        """Release the source, and finish the recording and every other output."""
         with suppress(ReaderLeftError):
             self._close()
 

@@ -71,7 +71,10 @@ class Access:
         return WRONG_TOKEN if self.token and not self._has_token(request.path) else None
 
     def _has_token(self, target: str) -> bool:
-        """A token may be encoded by a form or by a program, or be typed as it is, with its & + and %."""
+        """Whether a request carries the token.
+
+        A token may be encoded by a form or by a program, or be typed as it is, with its & + and %.
+        """
         query = b"&" + target.partition("?")[2].encode(errors="surrogateescape") + b"&"
         typed, wanted = query.partition(b"&token=")[2], self.token + b"&"
         readings = typed, unquote_to_bytes(typed), unquote_to_bytes(typed.replace(b"+", b" "))

@@ -58,7 +58,10 @@ def list_cameras() -> list[Device]:
 
 
 def _linux_camera(index: int) -> Device | None:
-    """FFmpeg's own list has each webcam twice, with its metadata node, and omits one that the user may not open."""
+    """The camera at /dev/video of this index, if that is one.
+
+    FFmpeg's own list has each webcam twice, with its metadata node, and omits one that the user may not open.
+    """
     import fcntl
 
     node = f"/dev/video{index}"
@@ -105,7 +108,10 @@ class Camera:
         raise DroppedError(f"the camera {self.name} stopped delivering frames")
 
     def _open(self) -> InputContainer:
-        """Plain `options` would reach the decoder too, and tell it a size that the camera may have refused."""
+        """Open the camera in the first mode that it accepts.
+
+        Plain `options` would reach the decoder too, and tell it a size that the camera may have refused.
+        """
         address = _ADDRESSES[_DRIVER].format(self._current_address())
         *preferred, plainest = self._modes()
         for options in preferred:
@@ -117,7 +123,10 @@ class Camera:
         return av.open(address, "r", format=_DRIVER, container_options=plainest)
 
     def _current_address(self) -> str:
-        """A camera that is plugged in again may get another address, and another camera may get its old one."""
+        """The camera's address now, found by its name.
+
+        A camera that is plugged in again may get another address, and another camera may get its old one.
+        """
         if not self._worked:
             return self._device.address
         namesakes = [device.address for device in list_cameras() if device.name == self.name]
@@ -126,7 +135,10 @@ class Camera:
         return self._device.address if self._device.address in namesakes else namesakes[0]
 
     def _modes(self) -> list[dict[str, str]]:
-        """Best first. Linux picks the nearest size and rate itself; the others refuse what they do not have."""
+        """The options with which to try opening the camera, the best first.
+
+        Linux picks the nearest size and rate itself; the others refuse what they do not have.
+        """
         size = {"video_size": "{}x{}".format(*self._size or USUAL_SIZE)}
         rate = {"framerate": f"{self._rate or USUAL_RATE:g}"}
         if _DRIVER == "v4l2":  # uncompressed, 720p crosses USB 2 at only 10 fps

@@ -107,7 +107,10 @@ class Feed:
         self._wanted.set()
 
     def close(self, patience: float = 1.0) -> None:
-        """A thread that is stuck in a driver is left behind. It lets go of the device when the driver returns."""
+        """Stop reading.
+
+        A thread that is stuck in a driver is left behind. It lets go of the device when the driver returns.
+        """
         self.stop()
         self._thread.join(patience)
 

@@ -39,7 +39,7 @@ class Playback:
         return paced(self._pictures(), stop)
 
     def _pictures(self) -> Iterator[tuple[Image, float]]:
-        """Time runs on from one round of a loop to the next."""
+        """The file's pictures with their times. Time runs on from one round of a loop to the next."""
         start = 0.0
         while True:
             for frame in read_frames(self._path):

@@ -107,7 +107,9 @@ def _packets(container: InputContainer, stream: av.VideoStream, stop: Event) -> 
 
 
 def _fresh_copies(packets: Packets, may_skip: bool) -> Packets:
-    """A packet that came without a wait was lying in the driver's queue, and is passed over for a fresh one.
+    """Copies of the packets that have just arrived.
+
+    A packet that came without a wait was lying in the driver's queue, and is passed over for a fresh one.
 
     Copied, because nothing may refer to a driver's buffer once the camera has closed.
     """

@@ -109,7 +109,7 @@ def _begin(client: Client, rule: Rule, begun: dict[Rule, _Changes]) -> None:
 
 
 def _end(client: Client, rule: Rule, begun: dict[Rule, _Changes]) -> None:
-    """What another active rule has also changed stays as that rule wants it."""
+    """Undo a rule's changes. What another active rule has also changed stays as that rule wants it."""
     held = {target: on for other, changes in begun.items() if other is not rule for target, on in changes.items()}
     if not rule.keep:
         _apply(client, rule, {target: held.get(target, not on) for target, on in begun[rule].items()})

@@ -55,7 +55,7 @@ class Camera:
         self._dark, self._next_try = False, 0.0
 
     def locate(self, items: list[Item]) -> None:
-        """Of several appearances in a scene, the top visible one counts."""
+        """Find the camera in a scene. Of several appearances, the top visible one counts."""
         own = [item for item in items if item.source == self.name]
         self.item = max(reversed(own), key=lambda item: item.shown, default=None)
         if self.item is None and self.name not in input_kinds(self._client):

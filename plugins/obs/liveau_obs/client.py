@@ -36,7 +36,7 @@ class Server:
 
 
 class Client:
-    """For one thread."""
+    """A connection to OBS's WebSocket server, for one thread."""
 
     def __init__(self, connection: websocket.ClientConnection, server: Server) -> None:
         self._connection, self._server = connection, server
@@ -69,7 +69,10 @@ class Client:
         self.version = self.request("GetVersion")["obsVersion"]
 
     def _notice_events(self) -> None:
-        """A request can crash OBS while it closes or changes its scene collection, so none is sent then."""
+        """Take in OBS's events.
+
+        A request can crash OBS while it closes or changes its scene collection, so none is sent then.
+        """
         with self._explaining_loss():
             with suppress(TimeoutError):
                 while True:

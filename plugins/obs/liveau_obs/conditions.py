@@ -36,7 +36,10 @@ class Comparison(NamedTuple):
     margin: float
 
     def holds(self, readings: Readings, *, active: bool) -> bool:
-        """What was not seen meets no condition. An active rule holds until `margin` back past the level."""
+        """Whether a face meets this condition.
+
+        What was not seen meets no condition. An active rule holds until `margin` back past the level.
+        """
         excess = self.direction * (readings.get(self.name, math.nan) - self.level) + self.margin * active
         return excess >= 0 if self.inclusive else excess > 0
 
@@ -134,7 +137,10 @@ class ConditionParser:
         return unit
 
     def _intensity(self, text: str, unit: str, sign: str, value: str) -> Condition:
-        """A letter, an end of the scale or an equality means a level of FACS, which reaches half a step each way."""
+        """The condition on a unit's intensity.
+
+        A letter, an end of the scale or an equality means a level of FACS, which reaches half a step each way.
+        """
         level = float(LEVEL_LETTERS.index(value) if value.isalpha() else value)
         if value.isalpha() or level in (0, _TOP) or sign[0] == "=":
             low, high = level - 0.5, level + 0.5
@@ -165,7 +171,10 @@ class Observer:
         self._eyes, self._has_seen_someone = EyeStates(), False
 
     def read(self, faces: Sequence[Face] | None, time: float) -> dict[int, Readings]:
-        """`faces` is None while there is no picture. Then nobody counts as away, nor before anyone has come."""
+        """The readings of one frame.
+
+        `faces` is None while there is no picture. Then nobody counts as away, nor before anyone has come.
+        """
         self._eyes.follow(faces or [], time)
         if not faces:
             return {_NOBODY: {AWAY: 1}} if faces is not None and self._has_seen_someone else {}

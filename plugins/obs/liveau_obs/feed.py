@@ -46,7 +46,10 @@ class Feed:
                 self._changed.notify()
 
     def close(self) -> None:
-        """Lets OBS hang up first. If the stream just ends, OBS retries it, and stalls when it is told not to."""
+        """Stop serving, and let OBS hang up first.
+
+        If the stream just ends, OBS retries it, and stalls when it is told not to.
+        """
         self._end = monotonic() + _FAREWELL
         self.show(None)
         self._thread.join(2 * _FAREWELL)

@@ -35,7 +35,10 @@ _READER_PATIENCE = 15  # seconds
 
 
 class Overlay:
-    """With `join_scene`, an overlay that OBS already has is also added to the first scene that has the camera."""
+    """The source in OBS that shows liveau's drawing over one camera.
+
+    With `join_scene`, an overlay that OBS already has is also added to the first scene that has the camera.
+    """
 
     def __init__(self, client: Client, camera: Camera, *, mesh: bool, bars: bool, join_scene: bool) -> None:
         self._client, self._camera, self._mesh, self._bars = client, camera, mesh, bars
@@ -68,7 +71,10 @@ class Overlay:
         self.shown = placement.shown and any(item.shown for item in own)
 
     def draw(self, faces: list[Face], scale: float) -> None:
-        """`scale` is that of the picture in which the faces were measured."""
+        """Draw these faces and send the picture to OBS.
+
+        `scale` is that of the picture in which the faces were measured.
+        """
         placement, frame = self._camera.placement, None
         if not (self._feed and placement):
             return
@@ -84,7 +90,7 @@ class Overlay:
         self._feed.show(frame)
 
     def close(self) -> None:
-        """The source stays, empty, so that its place in the scenes is kept."""
+        """Empty the overlay. Its source stays, so that its place in the scenes is kept."""
         if self._feed:
             with closing(self._feed), suppress(ObsError):  # or OBS would keep calling a port that is no longer ours
                 if self._name and self._settings(self._name).get("input") == self._feed.url:
@@ -120,7 +126,7 @@ class Overlay:
         _log.info("Added %s to the scene %s", quoted(self._name), quoted(scene))
 
     def _start_feed(self, placement: Placement) -> None:
-        """A stream has one size, so a camera that changes its own needs a new one."""
+        """Start the stream that OBS reads. A stream has one size, so a camera that changes its own needs a new one."""
         self._scale = math.sqrt(min(math.prod(placement.canvas), _MOST_PIXELS) / math.prod(placement.size))
         width, height = (math.ceil(side * self._scale) for side in placement.size)
         if self._feed and self._feed.size == (width, height):

@@ -50,7 +50,10 @@ class Placement:
 
 
 def place(item: Item, canvas: tuple[int, int]) -> Placement | None:
-    """None while the source has no picture, or has been cropped or scaled to nothing."""
+    """Where a source lies on the canvas.
+
+    None while the source has no picture, or has been cropped or scaled to nothing.
+    """
     matrix = _to_canvas(item)
     region = _kept(item.transform)
     if abs(np.linalg.det(matrix)) < 1e-9 or _is_empty(region):

@@ -45,7 +45,7 @@ class Plugin:
         self._trouble = ""
 
     def stop(self) -> None:
-        """For any thread, and for a signal handler."""
+        """End `run`. Safe from any thread, and in a signal handler."""
         self._stopping = True
 
     def listen_to_input(self, *, stop_at_end: bool) -> None:
@@ -67,7 +67,10 @@ class Plugin:
         Thread(target=read, name="liveau keyboard", daemon=True).start()
 
     def run(self, ask_password: Callable[[], str] | None = None, on_start: Callable[[], None] | None = None) -> None:
-        """Until `stop`. `on_start` is called once, when OBS has been found in order and before it is changed."""
+        """Measure the camera until `stop`.
+
+        `on_start` is called once, when OBS has been found in order and before it is changed.
+        """
         while not self._stopping:
             try:
                 with connect(self._server) as client:
@@ -80,7 +83,10 @@ class Plugin:
                 self._wait(error)
 
     def _use(self, client: Client, on_start: Callable[[], None] | None) -> None:
-        """One connection serves through any change in the scenes, since OBS announces every new one to its user."""
+        """Work through one connection.
+
+        One connection serves through any change in the scenes, since OBS announces every new one to its user.
+        """
         while not self._stopping:
             try:
                 name, first = self._choose_camera(client), self._camera_name is None
@@ -149,6 +155,6 @@ class Plugin:
             self._actions.undo(client)
 
     def _sleep_until(self, moment: float) -> None:
-        """In slices, because a signal handler may not take the lock of an Event."""
+        """Sleep in short slices, because a signal handler may not take the lock of an Event."""
         while not self._stopping and (left := moment - monotonic()) > 0:
             sleep(min(left, 0.1))

@@ -88,7 +88,7 @@ def _rows(path: Path) -> list[dict[str, Any]]:
 
 
 def _cell_value(key: str, cell: str) -> Any:
-    """A cell that cannot be read stays text, and is reported with its rule."""
+    """A cell's value as TOML would give it. A cell that cannot be read stays text, and is reported with its rule."""
     if key in _NUMBERS:
         with suppress(ValueError):
             return float(cell.replace(",", "."))

@@ -22,12 +22,12 @@ class Item:
 
     @property
     def address(self) -> Json:
-        """As requests name it."""
+        """The item as OBS's requests name it."""
         return {"sceneName": self.container, "sceneItemId": self.number}
 
     @property
     def lineage(self) -> list["Item"]:
-        """From the outermost item to this one."""
+        """The items that lead to this one, from the outermost on."""
         return [*(self.parent.lineage if self.parent else []), self]
 
     @property
@@ -48,12 +48,12 @@ def current_scene(client: Client) -> str:
 
 
 def input_kinds(client: Client) -> dict[str, str]:
-    """By name, for every source that is not a scene or a group."""
+    """The kind of every source that is not a scene or a group, by its name."""
     return {found["inputName"]: found["inputKind"] for found in client.request("GetInputList")["inputs"]}
 
 
 def items_of(client: Client, scene: str) -> list[Item]:
-    """From the bottom to the top."""
+    """A scene's items, from the bottom to the top."""
     return list(_walk(client, "GetSceneItemList", scene, None))
 
 

@@ -22,7 +22,7 @@ class Outlet(NamedTuple):
 
 
 class Client(Protocol):
-    """`ros1` and `ros2` each provide this."""
+    """What the node needs of ROS. The modules `ros1` and `ros2` each provide it."""
 
     def info(self, line: str) -> None: ...
 

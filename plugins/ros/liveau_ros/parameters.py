@@ -15,7 +15,7 @@ def _described(default: Any, description: str) -> Any:
 
 @dataclass(frozen=True)
 class Parameters:
-    """Raises ValueError, naming the parameter. The Analyzer checks its own choices."""
+    """The node's parameters. Raises ValueError, naming the parameter. The Analyzer checks its own choices."""
 
     model: str = _described("", "A model file. Empty for the pretrained model.")
     method: str = _described("fused", "fused, cor or lt.")

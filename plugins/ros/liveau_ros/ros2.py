@@ -18,7 +18,10 @@ _LOOK_AGAIN = 0.5  # seconds between looks at what the cameras offer
 
 
 class _Subscription:
-    """Reliable while every camera offers that. Best effort suits any camera, but loses many large images."""
+    """A subscription to the images.
+
+    Reliable while every camera offers that. Best effort suits any camera, but loses many large images.
+    """
 
     def __init__(self, node: Any, topic: str, kind: type, best_effort: bool) -> None:
         self._node, self._topic, self._kind, self._best_effort = node, topic, kind, best_effort

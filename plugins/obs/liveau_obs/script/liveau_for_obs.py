@@ -87,7 +87,7 @@ class Run:
 
 
 def find_liveau() -> str:
-    """In the environment where this file was installed, or else on the PATH."""
+    """The liveau program in the environment where this file was installed, or else on the PATH."""
     beside = [str(folder / name) for folder in Path(__file__).parents for name in ("bin", "Scripts")]
     return shutil.which("liveau", path=os.pathsep.join(beside)) or "liveau"
 
@@ -117,7 +117,7 @@ hotkeys: dict[str, int] = {}
 
 
 def start() -> None:
-    """With the present settings, in place of any earlier run."""
+    """Start liveau with the present settings, in place of any earlier run."""
     global run
     stop()
     arguments = [
@@ -152,7 +152,7 @@ COMMANDS = {
 
 
 def status() -> str:
-    """OBS shows it as rich text, and it may quote the name of a source."""
+    """The status line, escaped. OBS shows it as rich text, and it may quote the name of a source."""
     return f"<b>Status:</b> {html.escape(run.status if run else 'Stopped')}"
 
 
