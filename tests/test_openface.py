@@ -121,6 +121,7 @@ def test_the_columns_are_those_of_openface_and_its_readers(tables):
     first = ["frame", "face_id", "timestamp", "confidence", "success", *VECTORS, "gaze_angle_x", "gaze_angle_y"]
     assert list(plain) == [*first, *POSE, *POINTS, *INTENSITIES, *PRESENCES]
     assert (plain.frame[0], plain.timestamp[3]) == (1, 0.1)
+    assert plain.iloc[0].notna().all()
     for table in plain[PY_FEAT], spaced[OPENDBM]:
         assert [name for name, cells in table.items() if cells.dtype.kind not in "if"] == []
     pd.testing.assert_frame_equal(spaced.rename(columns=str.strip), plain)
