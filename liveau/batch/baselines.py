@@ -21,12 +21,11 @@ from liveau.pipeline.tracking import read_track
 from liveau.records import Floats, Floats32, Track, join_tracks, likeness, rows_by_face, summed_descriptors
 from liveau.sources.footage import Footage, survey
 from liveau.sources.people import AtRest
-from liveau.vision.identity import SAME_PERSON
+from liveau.vision.identity import SAME_PERSON, are_strangers
 
 ANYONE = "any"  # stands for the `face` of `--neutral`, which goes to whomever it fits
 _CLEAR_LEAD = 2.0  # how many times more of the screen a person takes than the next, to be the one who is meant
 _PASSING = 0.1  # of the main person's frames; someone who is there for less is not one of a pair
-_STRANGER = 0.35  # two sittings of one person are more alike than this in over 99 cases of 100
 _MOST_RESTING_ROWS = 128
 
 
@@ -193,7 +192,7 @@ def unlike_the_others(looks: Mapping[Job, Floats32]) -> list[Job]:
     """Of one person's recordings, with the sum of that face's descriptors in each: those that show someone else."""
     units = {job: own / (np.linalg.norm(own) or 1) for job, own in looks.items()}
     total = np.sum(list(units.values()), 0)
-    return [job for job, own in units.items() if len(units) > 1 and likeness(own, total - own) < _STRANGER]
+    return [job for job, own in units.items() if len(units) > 1 and are_strangers(own, total - own)]
 
 
 def _fitted_by(given: Neutral, learned: Mapping[int, Neutral], cast: Cast, transform: FeatureTransform) -> list[int]:

@@ -272,6 +272,10 @@ def _write_text(text: str, path: Path) -> None:
 
 _METHODS = {"fused": "Copula Ordinal Regression and Latent Trees, fused", "cor": "Copula Ordinal Regression"}
 _METHODS["lt"] = "Latent Trees"
+_LANDMARKERS = {
+    "onnx": "landmarks from MediaPipe's face mesh network, run by liveau",
+    "mediapipe": "landmarks from MediaPipe's Face Landmarker",
+}
 _BASELINES = {
     "person": "one neutral face per person, learned from that person's recordings",
     "stretch": "the person's face during a stated stretch at rest",
@@ -300,7 +304,7 @@ def _paragraph(entries: Sequence[Entry]) -> str:
     baselines = [
         _BASELINES[kind] + f" ({counted(n, 'recording')})" * (len(kinds) > 1) for kind, n in kinds.most_common()
     ]
-    choices = [f"the {settings['landmarker'].split()[0]} landmarker", f"at most {settings['max_faces']} faces a frame"]
+    choices = [_LANDMARKERS[settings["landmarker"].split()[0]], f"at most {settings['max_faces']} faces a frame"]
     choices += [f"{word} {settings[key]:g} s" for word, key in (("from", "start"), ("up to", "end")) if settings[key]]
     choices += [f"folders of pictures read at {settings['fps']:g} frames a second"] if settings["fps"] else []
     choices += ["sides swapped back for mirror images"] if settings.get("mirrored") else []
@@ -308,7 +312,7 @@ def _paragraph(entries: Sequence[Entry]) -> str:
         f"Facial Action Unit intensities, from 0 to 5, were estimated in {frames:,} frames of "
         f"{counted(len(entries), 'recording')} with liveau {settings['liveau']} "
         f"(model SHA-256 {settings['model_sha256']}) "
-        f"by {_METHODS[settings['method']]}. Settings: {', '.join(choices)}. "
+        f"by {_METHODS[settings['method']]}. Settings: {'; '.join(choices)}. "
         f"Intensities were judged against {', or '.join(baselines)}."
     )
 

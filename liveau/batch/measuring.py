@@ -273,6 +273,6 @@ def _drawn(job: Job, measured: Measured) -> Iterator[Frame]:
     frames = (frame.converted() for frame in metered(read, job.work) if frame.number >= 0)
     rows = (row for block, _ in measured.blocks(landmarks=True) for row in block)
     for frame, (_, own) in zip(frames, groupby(rows, lambda row: row[FRAME]), strict=True):
-        image = np.require(frame.image, requirements="CW")
+        image = np.require(frame.image, requirements=["C", "W"])
         draw_faces(image, faces_of(np.array(list(own)), measured.units))
         yield frame._replace(image=image)

@@ -77,7 +77,9 @@ def _name(report: Report, face: int) -> str:
 
 
 def _photo(report: Report) -> list[Html]:
-    parts = [tag("img", src=link(report.overlay), alt="The measured faces", class_="photo")] * bool(report.overlay)
+    parts = [tag("img", src=link(report.overlay), alt="The measured faces", class_="photo")] * report.overlay.endswith(
+        ".jpg"
+    )
     parts.append(tag("p", _SCALE, class_="soft"))
     for face, ((_, values),) in report.timelines.faces.items():
         rows = [
