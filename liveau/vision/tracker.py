@@ -173,6 +173,8 @@ class Tracker:
         for view, following in pairwise([*due, None]):
             if view is None or (view.window.angle and self._sightings):
                 continue
+            if view.far and not view.level and following and due[-1].level and self._is_portrait():
+                continue  # the tiles show all that this view would
             aside = hurried and view.far and bool(self._sightings)
             cost = _FAR_LOOK if view.far and not aside else _NEAR_LOOK
             if self._waiting or cost > self._work or (view.level > _PORTRAIT_LEVELS and self._is_portrait()):
@@ -183,7 +185,7 @@ class Tracker:
                 self._frames_to_wait = _FRAMES_PER_LOOK
                 break
             found += search.look(self._picture, view)
-            if hurried or not following or following.level != view.level or following.window.angle:
+            if hurried or not (following and view.level and following.level == view.level):
                 self._consider(found)
                 self._examine()
                 found = []
