@@ -84,14 +84,14 @@ def quaternion_of(rotation: Floats) -> list[float]:
 
 @dataclass(slots=True, repr=False)
 class Observation:
-    """One face in one frame, as the vision stage found it."""
+    """Where one face is in one frame, how it is turned, and what can be seen of it."""
 
     track: int  # the number that the person keeps from frame to frame
-    confidence: float
+    confidence: float  # 0 to 1, that this is a face
     box: Box
     pose: Pose
     points: Floats32  # (478, 3) pixels: x to the right, y down, z away from the camera
-    visible: Flags  # (478,)
+    visible: Flags  # (478,) False where a point is covered, turned away or outside the picture
     continuous: bool  # followed here from the previous frame, with no cut or gap between
     gaze: Gaze = field(default_factory=Gaze)
     appearance: Floats32 | None = None  # (APPEARANCE_SIZE,) what the skin shows and the points do not
@@ -106,9 +106,9 @@ class Observation:
 
 @dataclass(slots=True, repr=False)
 class Estimate:
-    """The engine's answer for one face."""
+    """One face's Action Units. Each property is a dictionary by unit."""
 
-    units: tuple[str, ...]
+    units: tuple[str, ...]  # the model's, such as "AU12" and "AU12_left"
     values: Floats  # (4, units): intensity, level, standard deviation, seen
 
     @property
@@ -151,9 +151,9 @@ class Estimate:
 
 @dataclass(slots=True, repr=False)
 class Face(Estimate):
-    """One face's estimate, with the landmarks that it came from."""
+    """One face's Action Units, as dictionaries by unit, with the landmarks that they came from."""
 
-    landmarks: Observation
+    landmarks: Observation  # the face's number, box, pose, gaze and points
 
     def to_dict(self) -> dict[str, Any]:
         """Plain Python values that `json.dumps` takes, without the points. An unknown gaze angle is None."""
@@ -172,9 +172,9 @@ class Face(Estimate):
 class Result:
     """Everything measured in one frame. A frame without a face has no `faces`."""
 
-    frame: int
-    time: float
-    faces: list[Face]
+    frame: int  # its number, from 0
+    time: float  # seconds
+    faces: list[Face]  # in order of their numbers
 
     def to_dict(self) -> dict[str, Any]:
         """Plain Python values that `json.dumps` takes."""

@@ -51,7 +51,10 @@ class Stitched:
 def stitch(
     pieces: Sequence[TrackedPiece], settings: Settings, *, count_frames: bool
 ) -> tuple[list[Stitched], dict[int, Neutral]]:
-    """With `count_frames`, each piece's numbers go on from the last one's, as if the video were decoded in one go."""
+    """Join a recording's pieces, and give their faces the recording's numbers.
+
+    With `count_frames`, each piece's numbers go on from the last one's, as if the video were decoded in one go.
+    """
     neutrals = Neutrals(settings.model.transform, settings.neutral)
     people: list[Presence] = []  # by number: each one's latest presence
     leaving: dict[int, Window] = {}
@@ -77,13 +80,16 @@ def stitch(
 
 
 def _followed_in(piece: TrackedPiece, leaving: dict[int, Window]) -> dict[int, int]:
-    """Both pieces saw the frame at the seam, so faces in one place there are one face."""
+    """Match the faces that were in view at the seam.
+
+    Both pieces saw the frame at the seam, so faces in one place there are one face.
+    """
     entering = ((own, window) for own, window in piece.entering.items() if own in piece.people)
     return _pair([(SAME_FACE - a.offset(b), own, number) for own, a in entering for number, b in leaving.items()])
 
 
 def _returned(piece: TrackedPiece, people: list[Presence], carried: dict[int, int]) -> dict[int, int]:
-    """Those who were away at the seam, by the tracker's own rule for someone who comes back."""
+    """Match the faces that were away at the seam, by the tracker's own rule for someone who comes back."""
     away = [(number, presence) for number, presence in enumerate(people) if number not in carried.values()]
     return _pair([(_margin(old, new, len(away)), own, number) for own, new in piece.people.items() if own not in carried
                   for number, old in away])  # fmt: skip
@@ -97,7 +103,7 @@ def _margin(old: Presence, new: Presence, rivals: int) -> float:
 
 
 def _pair(margins: list[tuple[float, int, int]]) -> dict[int, int]:
-    """One to one, the surest first."""
+    """Match faces one to one, the surest pair first."""
     pairs: dict[int, int] = {}
     for margin, own, number in sorted(margins, reverse=True):
         if margin >= 0 and own not in pairs and number not in pairs.values():

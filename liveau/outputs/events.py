@@ -38,7 +38,10 @@ _NUMBERS |= {"first_frame": 0, "last_frame": 0, "whole": 0}
 
 @dataclass(slots=True)
 class Event:
-    """`offset` is when its last frame ends. It is `whole` if the unit was seen at rest just before and just after."""
+    """A stretch in which a unit is active, or a blink or wink.
+
+    `offset` is when its last frame ends. It is `whole` if the unit was seen at rest just before and just after.
+    """
 
     name: str
     face: int

@@ -88,7 +88,10 @@ class Neutrals:
         return self._given if best == number and self._distances[number] < 2 else own
 
     def _distance(self, given: Neutral, learned: Neutral) -> float:
-        """By descriptors where both have them, and else by shape. A face too hidden to tell is no clear stranger."""
+        """How unlike the given neutral face this person is.
+
+        By descriptors where both have them, and else by shape. A face too hidden to tell is no clear stranger.
+        """
         if not math.isnan(alike := likeness(given.descriptors, learned.descriptors)):
             return 1 + (SAME_PERSON - alike) / (SAME_PERSON - STRANGER)
         apart = self._transform.distance(given, learned)
@@ -225,7 +228,10 @@ class LiveEstimator:
         return estimate_track(rows, self._settings, self.neutrals, self._smoothers)
 
     def _add_person(self, number: int, time: float) -> None:
-        """Each arrival clears out those whom the tracker has forgotten, so memory stays flat."""
+        """Start following a new person.
+
+        Each arrival clears out those whom the tracker has forgotten, so memory stays flat.
+        """
         for gone in [known for known, smoother in self._smoothers.items() if abs(time - smoother.time) > MEMORY]:
             del self._smoothers[gone]
             self.neutrals.forget(gone)

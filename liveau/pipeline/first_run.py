@@ -22,7 +22,10 @@ from liveau.vision.tracker import Tracker
 
 @cache
 def compile_kernels() -> None:
-    """Returns at once if they are on disk. Whatever is not compiled here compiles when it is first called."""
+    """Compile the kernels that a first result needs.
+
+    Returns at once if they are on disk. Whatever is not compiled here compiles when it is first called.
+    """
     index = cache_index(fuse)  # the last kernel that a face reaches
     if index and index.exists():
         return

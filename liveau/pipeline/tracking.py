@@ -113,7 +113,10 @@ def fresh_tracker(max_faces: int = MOST_FACES, task: Path | None = None) -> Trac
 
 @lru_cache(maxsize=64)
 def _tracker(max_faces: int, task: Path | None, thread: int) -> Tracker:
-    """Kept, since loading the networks takes longer than measuring a photo. A Dask worker may run several threads."""
+    """A tracker for this thread.
+
+    It is cached, since loading the networks takes longer than measuring a photo. A Dask worker may run several threads.
+    """
     return Tracker(max_faces, thorough=True, task=task)
 
 

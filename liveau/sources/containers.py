@@ -108,7 +108,7 @@ def _matroska(data: Data) -> int | None:
 
 
 def _avi(data: Data) -> int | None:
-    """Only an early end. Holes show against the index, as the frames are read."""
+    """Find an AVI file's early end. Its holes show against the index, as the frames are read."""
     place = 0
     while (header := data[place : place + 8]).startswith(b"RIFF") and header[4:] != b"\xff" * 4:  # which means unknown
         place += 8 + int.from_bytes(header[4:], "little")
@@ -132,7 +132,10 @@ def _program_stream(data: Data) -> int | None:
 
 
 def _transport_stream(data: Data) -> int | None:
-    """Packets have 188 bytes, or 192 from a camcorder, and each has a G at its start."""
+    """Find damage in an MPEG transport stream.
+
+    Packets have 188 bytes, or 192 from a camcorder, and each has a G at its start.
+    """
     first, step = (0, 188) if data[:377:188] == b"GGG" else (4, 192)
     marked = np.frombuffer(data[first::step], np.uint8) == ord("G")
     count = int(np.flatnonzero(marked)[-1]) + 1
@@ -179,7 +182,7 @@ def _flv(data: Data) -> int | None:
 
 
 def _asf(data: Data) -> int | None:
-    """Packets have one size, and none begins with zeros. A broadcast states no lengths."""
+    """Find damage in an ASF file. Packets have one size, and none begins with zeros. A broadcast states no lengths."""
     (header_length,) = struct.unpack_from("<Q", data, 16)
     properties = data.find(_ASF_PROPERTIES, 0, header_length)
     count, flags, size = struct.unpack_from("<Q24xII", data, properties + 56)

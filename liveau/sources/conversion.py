@@ -26,7 +26,7 @@ _LUMA_SHARES = {1: (0.2126, 0.0722), **dict.fromkeys((2, 5, 6), (0.299, 0.114))}
 
 
 class Converter:
-    """For the frames of one stream. `threads` of 0 uses every core."""
+    """Makes upright pictures of one stream's frames. `threads` of 0 uses every core."""
 
     def __init__(self, stream: av.VideoStream, threads: int) -> None:
         self._aspect, self._threads, self._reformatter = stream.sample_aspect_ratio or 1, threads, VideoReformatter()
@@ -47,7 +47,7 @@ class Converter:
         return np.asarray(image, np.uint8)
 
     def picture(self, frame: av.VideoFrame) -> Picture:
-        """The usual kinds of frame stay as they are."""
+        """A frame's picture. The usual kinds of frame stay as they are."""
         if frame.format.name not in _PLANAR or frame.colorspace not in _LUMA_SHARES:
             return self.image(frame)
         planes = [np.asarray(plane).reshape(plane.height, plane.line_size)[:, : plane.width] for plane in frame.planes]

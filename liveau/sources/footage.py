@@ -25,7 +25,10 @@ _LONGEST_DECODING = 120.0  # seconds of video
 
 
 class Footage(NamedTuple):
-    """`pictures` are the file names in the folder `path`, shown at `rate` a second."""
+    """One recording: a video, a photo or a folder of frames.
+
+    `pictures` are the file names in the folder `path`, shown at `rate` a second.
+    """
 
     path: Path
     pictures: tuple[str, ...] = ()
@@ -85,7 +88,7 @@ def survey(footage: Footage, start: float = -math.inf, end: float = math.inf) ->
 
 
 def _cut(times: Floats, entries: dict[int, Entry | None], start: float, end: float) -> tuple[list[Piece], int]:
-    """`entries` are the frames at which reading can begin."""
+    """Cut a video into pieces. `entries` are the frames at which reading can begin."""
     first, last = np.searchsorted(times, [start, end]).tolist()
     ways_in = {first: max((frame for frame in entries if frame + LEAD_FRAMES <= first), default=0)}
     for frame in sorted(entries):

@@ -73,7 +73,7 @@ def _is_stray(before: int | None, stamp: int, after: int | None) -> bool:
 
 
 class VideoFile:
-    """Read once. A damaged file gives its good frames, then raises InputError.
+    """A video that can be read once. A damaged file gives its good frames, then raises InputError.
 
     `threads` is for decoding; 0 uses every core. `warnings` name what is in the file and is not read.
     """

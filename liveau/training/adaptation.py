@@ -24,7 +24,10 @@ _BLOCK_ROWS = 4096
 
 
 def adapt(model: Model, evidence: Evidence, labels: Floats, strength: float) -> Model:
-    """`labels` has a column for each of the model's units. One that is all NaN keeps its parameters."""
+    """Move a model towards these labels.
+
+    `labels` has a column for each of the model's units. One that is all NaN keeps its parameters.
+    """
     labels = fitted_labels(model.units, labels)
     for_cor, for_tree = (columns_of(evidence, columns) for columns in model.columns)
     cor = _adapt_marginals(model.cor, for_cor, labels, strength)

@@ -20,5 +20,5 @@ STRUCTURE_ROWS = 4000  # the LT paper's accuracy levels off here
 
 
 def usual_features(own_landmarks: bool) -> FeatureKind:
-    """The learned features need the tracker's landmarks."""
+    """The default kind of features. The learned features need the tracker's landmarks."""
     return "papers" if own_landmarks else "learned"

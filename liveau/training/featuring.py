@@ -57,7 +57,7 @@ def needs_textures(kind: FeatureKind) -> bool:
 
 
 def fit_paper_features(kind: FeatureKind, rows: Rows) -> Features:
-    """With "papers", COR and the tree each get their own paper's features."""
+    """Fit the papers' features to these rows. With "papers", COR and the tree each get their own paper's features."""
     rows, blocks = rows.at_most(_MOST_ROWS, seed=0), list[Block]()
     if kind in ("papers", "points49"):
         blocks.append(fit_components(rows.points[:, -INNER_COUNT:], rows.visible[:, -INNER_COUNT:]))

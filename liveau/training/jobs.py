@@ -43,7 +43,7 @@ class Data:
 
 
 class Comparison(NamedTuple):
-    """What is None follows the protocol, or without one `liveau train`."""
+    """The choices of a cross-validation. What is None follows the protocol, or without one `liveau train`."""
 
     protocol: ProtocolName | None = None
     methods: tuple[MethodName, ...] | None = None
@@ -76,7 +76,7 @@ def evaluate_model(data: Data, model: Model, reporter: Reporter) -> Evaluation:
 
 
 def compare_methods(data: Data, comparison: Comparison, plan: Plan, reporter: Reporter) -> Evaluation:
-    """`plan` gives the base model and the seed."""
+    """Cross-validate some methods by subject. `plan` gives the base model and the seed."""
     protocol, dataset = PROTOCOLS[comparison.protocol] if comparison.protocol else None, data.open(reporter)
     usual = protocol.features if protocol else usual_features(data.landmarking.own)
     plan = replace(plan, features=comparison.features or usual)

@@ -24,7 +24,7 @@ def icc_of(sums: Floats) -> Floats:
 
 
 def pearson_of(sums: Floats) -> Floats:
-    """A column in which either is constant scores 0."""
+    """Pearson's r. A column in which either is constant scores 0."""
     of_truth, of_estimate, covariance = _covariances(sums)
     return _share(covariance, np.sqrt(of_truth * of_estimate))
 
@@ -35,7 +35,10 @@ def mse_of(sums: Floats) -> Floats:
 
 
 def _where_coders_vary(score: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
-    """Agreement on a unit that is never active is undefined, and must not pull a mean down."""
+    """The same score, with NaN for each unit whose labels never vary.
+
+    Agreement on a unit that is never active is undefined, and must not pull a mean down.
+    """
     return lambda sums: np.where(_covariances(sums)[0] == 0, np.nan, score(sums))
 
 

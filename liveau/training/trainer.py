@@ -29,7 +29,7 @@ _MOST_TUNING_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Plan:
-    """`base` lends its features where they are "learned", and with `adapt` everything. None is tuned."""
+    """What to train. `base` lends its features where they are "learned", and with `adapt` everything. None is tuned."""
 
     base: Model
     features: FeatureKind = "learned"
@@ -48,7 +48,10 @@ class Plan:
 
 
 class Trained(NamedTuple):
-    """`sums` are each method's `moments` on the held-out rows, before the model was fitted to those too."""
+    """A model with its held-out scores.
+
+    `sums` are each method's `moments` on the held-out rows, before the model was fitted to those too.
+    """
 
     model: Model
     sums: dict[str, Floats]
@@ -56,7 +59,7 @@ class Trained(NamedTuple):
 
 
 def train_model(rows: Rows, plan: Plan, reporter: Reporter) -> Trained:
-    """Rows for learned features must carry the base model's evidence."""
+    """Tune, score and fit a model. Rows for learned features must carry the base model's evidence."""
     rows = _usable(rows, plan, reporter)
     tuning = rows.at_most(_MOST_TUNING_ROWS, plan.seed)
     aside = held_out(tuning.subjects, plan.seed)

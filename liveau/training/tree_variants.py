@@ -19,7 +19,7 @@ _RESTARTS = 3
 
 
 class TreeOptions(NamedTuple):
-    """All but `variant` are `fit_tree`'s."""
+    """How to fit a forest. All fields but `variant` are options of `fit_tree`."""
 
     variant: TreeVariant = "all"
     state_count: int = STATE_COUNT

@@ -39,7 +39,7 @@ def best(choices: Sequence[Choice], predict: Callable[[Choice], Floats], truth: 
 
 
 def tune_penalty(split: Split, seed: int) -> float:
-    """On COR's marginals alone, which are quick to fit and hold all the penalised weights."""
+    """Choose COR's penalty on its marginals alone, which are quick to fit and hold all the penalised weights."""
 
     def predict(penalty: float) -> Floats:
         return cor.infer(fit_calibrated_cor(split.training, split.labels, "sor", penalty, seed), *split.held_out[:2])[0]
@@ -48,7 +48,10 @@ def tune_penalty(split: Split, seed: int) -> float:
 
 
 def tune_states(split: Split, options: TreeOptions, seed: int) -> int:
-    """One joint tree stands in for a tree per unit, which would take as many times longer as there are units."""
+    """Choose the number of states of the tree's hidden nodes.
+
+    One joint tree stands in for a tree per unit, which would take as many times longer as there are units.
+    """
     trial = options._replace(variant="all") if options.variant == "sep" else options
 
     def predict(count: int) -> Floats:

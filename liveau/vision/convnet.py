@@ -38,7 +38,9 @@ _INPUT_STEPS, _WEIGHT_STEPS = 2**15, 2**14
 
 
 class Layer(NamedTuple):
-    """`stride` and `margin`, the zeros before the first row and column, belong to the depthwise filter if there is one.
+    """One layer of a network.
+
+    `stride` and `margin`, the zeros before the first row and column, belong to the depthwise filter if there is one.
 
     A residual of twice the target's side is max-pooled. One of half its side is enlarged, and added after the PReLU.
     A `limit` lets the convolution after a depthwise filter use 16-bit integers. No input times a weight should
@@ -100,7 +102,9 @@ class _Map(NamedTuple):
 
 
 class ConvNet:
-    """Fill the inputs among `maps`, `run` a stage, read its outputs there. The next run overwrites them.
+    """Runs a convolutional network.
+
+    Fill the inputs among `maps`, `run` a stage, read its outputs there. The next run overwrites them.
 
     A map is (side + 2, side + 2, channels): it has a border of zeros, which must stay, and spare channels up to a line.
     """
@@ -203,7 +207,7 @@ def _whole(count: int, unit: int) -> int:
 
 
 def _widened(values: Floats32, width: int) -> Floats32:
-    """With zeros after each row, up to this width."""
+    """A matrix with zeros after each row, up to this width."""
     if values.shape[-1] == width:
         return values
     return np.concatenate([values, np.zeros((*values.shape[:-1], width - values.shape[-1]), np.float32)], axis=-1)

@@ -34,12 +34,12 @@ class Detector:
 
     @classmethod
     def short_range(cls) -> "Detector":
-        """For faces wider than about a fifth of the view."""
+        """The detector for faces wider than about a fifth of the view."""
         return cls("detector_short_range", [[(0.5, 0.5)] * 2, [(0.5, 0.5)] * 6], 0.5)
 
     @classmethod
     def full_range(cls) -> "Detector":
-        """For faces down to about a twentieth of the view."""
+        """The detector for faces down to about a twentieth of the view."""
         return cls("detector_full_range", [[(0.25, 0.25), (0.75, 0.25), (0.25, 0.75), (0.75, 0.75)]], 0.6)
 
     def detect(self, picture: Picture, view: Window) -> list[Window]:
@@ -49,7 +49,7 @@ class Detector:
         return self._faces(view, self._least_logit)
 
     def detect_later(self, picture: Picture, view: Window) -> Callable[[], list[Window]]:
-        """The same on another thread. Call the result, which waits for it, before using this detector again."""
+        """Detect on another thread. Call the result, which waits for it, before using this detector again."""
         self._show(picture, view)
         failures: list[Exception] = []
 

@@ -74,7 +74,7 @@ class Person:
     arrival: tuple[float, int] = (0.0, 0)  # the time and frame of the first sighting
 
     def likeness(self, descriptor: Floats32) -> float:
-        """To the mean, or to the nearest remembered view if that is clearly nearer."""
+        """A descriptor's likeness to the mean, or to the nearest remembered view if that is clearly nearer."""
         mean = float(descriptor @ self.descriptor)
         return max(mean, float(np.dot(self.views, descriptor).max()) - _VIEW_PENALTY) if self.views else mean
 

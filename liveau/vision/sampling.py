@@ -45,7 +45,10 @@ def _span(corner: float, along: float, across: float, factor: int) -> tuple[int,
 
 
 def _shrunk(part: Image, factor: int) -> Image:
-    """A linear resize averages 2 x 2 pixels per sample: exact when halving, and within budget at any size."""
+    """A smaller copy of the picture.
+
+    A linear resize averages 2 x 2 pixels per sample: exact when halving, and within budget at any size.
+    """
     height, width = part.shape[0] // factor, part.shape[1] // factor
     part = part[: height * factor, : width * factor]
     if factor > 2:

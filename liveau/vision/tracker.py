@@ -299,7 +299,10 @@ def _is_convincing(newcomer: Sighting) -> bool:
 
 
 def _is_explained_by(known: Sighting, newcomer: Sighting) -> bool:
-    """After a jump cut in a fixed shot, the mesh can cling for some frames to the place that someone has left."""
+    """Whether a followed face is really the newcomer, or a part of them.
+
+    After a jump cut in a fixed shot, the mesh can cling for some frames to the place that someone has left.
+    """
     person, doubtful = known.origin, known.face.confidence < SURE
     if (
         person
@@ -315,7 +318,7 @@ def _taken(window: Window, sightings: list[Sighting]) -> bool:
 
 
 def _is_part_of(window: Window, whole: Sighting) -> bool:
-    """Seen from close by, an eye or an ear can pass for a face."""
+    """Whether a window holds only a part of this face. Seen from close by, an eye or an ear can pass for a face."""
     box = whole.face.box
     inside = 0 < window.x - box.x < box.width and 0 < window.y - box.y < box.height
     return inside and window.side < _PART_OF_FACE * whole.window.side

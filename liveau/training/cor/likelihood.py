@@ -64,7 +64,7 @@ class Marginal:
         self.pull = np.zeros((len(location), 2))
 
     def gradient(self, gamma: float = 0.0, degree: int = 0) -> Floats:
-        """Of (1 + gamma * degree) * loss, minus gamma times the terms of the edges that have pulled."""
+        """The gradient of (1 + gamma * degree) * loss, minus gamma times the terms of the edges that have pulled."""
         weight = 1.0 + gamma * degree
         by_low = (weight * self.intervals[:, LOW_HAZARD] - gamma * self.pull[:, 0]) / self._scale
         by_high = (-weight * self.intervals[:, HIGH_HAZARD] - gamma * self.pull[:, 1]) / self._scale

@@ -45,7 +45,9 @@ _OWN_RATE = 20.0  # only smoothing reads the times that go with a set's own poin
 
 @dataclass(frozen=True)
 class Landmarking:
-    """`own` takes the points that come with the set. Otherwise the tracker runs on `workers`.
+    """Where a data set's landmarks come from.
+
+    `own` takes the points that come with the set. Otherwise the tracker runs on `workers`.
 
     Tracks are kept in `cache` for the next run. Without one, they leave the disk as soon as they have been read.
     """
@@ -63,7 +65,10 @@ def load_rows(
     transform: FeatureTransform | None = None,
     textured: bool = False,
 ) -> Rows:
-    """`transform` gives the rows' `evidence`. It sees each recording whole, as in `annotate`, and no label."""
+    """The coded frames of a data set.
+
+    `transform` gives the rows' `evidence`. It sees each recording whole, as in `annotate`, and no label.
+    """
     scheme = dataset.own_scheme if landmarking.own else LANDMARK_SCHEME
     subjects = sorted({recording.subject for recording in dataset.recordings})
     parts, faceless, contested = [], [], []
@@ -170,7 +175,7 @@ def _cache_file(folder: Path, footage: Footage) -> Path:
 
 @cache
 def _networks_digest() -> list[str]:
-    """Of everything that finds and places a face: the detectors, the mesh, and liveau's own network."""
+    """A digest of everything that finds and places a face: the detectors, the mesh, and liveau's own network."""
     return [appearance_digest(), *map(sha256_of, sorted(GOOGLE_NETWORKS.glob("*.npz")))]
 
 

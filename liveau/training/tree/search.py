@@ -154,7 +154,10 @@ class _Search:
         return edge is not None
 
     def _siblings_accept(self, before: Fitted, after: Fitted) -> bool:
-        """An edit appends, so the old labels and children come first among the new ones."""
+        """Whether an edit costs the parent's earlier children little enough.
+
+        An edit appends, so the old labels and children come first among the new ones.
+        """
         old_labels = before.label_scores
         if np.any(after.label_scores[: len(old_labels)] < old_labels * (1 + _LABEL_TOLERANCE)):
             return False
