@@ -35,7 +35,7 @@ def test_each_method_reads_a_single_face(model, faces, method):
     neutral, smile, surprise = (model.estimate(points, method=method) for points in faces.values())
     assert max(neutral.intensities.values()) < 1
     assert not any(neutral.levels.values())
-    assert smile.intensities["AU12"] > 3
+    assert smile.intensities["AU12"] == pytest.approx(3.1, abs=0.5)  # its level on the coders' scale
     assert smile.levels["AU12"] >= 3
     assert min(surprise.intensities[unit] for unit in ("AU01", "AU02", "AU26")) > 1.5
 

@@ -64,7 +64,7 @@ def test_a_wrong_header_is_named(tmp_path, entry, cause):
 )
 def test_damage_to_any_array_is_refused(tmp_path, damage):
     with zipfile.ZipFile(PRETRAINED) as archive:
-        names = [name for name in archive.namelist() if name.endswith(".npy")]
+        names = [name for name in archive.namelist() if name.endswith(".npy") and np.load(archive.open(name)).size]
     for name in names:
         with pytest.raises(liveau.ModelError, match=r"changed\.liveau"):
             liveau.load_model(rewritten(tmp_path, name, damage))

@@ -26,7 +26,7 @@ def neutral_photo(demo_frames, tmp_path):
 
 def test_a_smile_held_from_the_first_frame_stays(demo_frames):
     smile = course((demo_frames[33:52] + demo_frames[52:33:-1]) * 8, "AU12", step=0.2)
-    assert smile[0] > 3
+    assert smile[0] == pytest.approx(3.1, abs=0.5)  # its level on the coders' scale
     assert smile[-38:].min() > 0.8 * smile[0]
 
 

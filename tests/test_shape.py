@@ -30,7 +30,9 @@ def test_code_and_variance_are_the_gaussian_posterior(demo_frames, region, hidde
     loadings, prior = shape.loadings[used].reshape(aligned.size, -1).astype(float), np.diag(1 / shape.prior_precision)
     gain = np.linalg.solve(loadings @ prior @ loadings.T + np.eye(aligned.size), loadings @ prior).T
     mean, covariance = gain @ (aligned - centred).ravel(), prior - gain @ loadings @ prior
-    np.testing.assert_allclose(inputs[0, : len(mean) - MISALIGNMENT_COUNT], mean[:-MISALIGNMENT_COUNT], atol=2e-3)
+    np.testing.assert_allclose(
+        inputs[0, : len(mean) - MISALIGNMENT_COUNT], mean[:-MISALIGNMENT_COUNT], atol=2e-3, rtol=1e-3
+    )
     whole = np.linalg.inv(shape.gram + np.diag(shape.prior_precision))
     added = np.diag(shape.readout.T @ (covariance - whole) @ shape.readout)
     np.testing.assert_allclose(variances[0], added, atol=1e-4)

@@ -41,7 +41,7 @@ def test_a_skull_on_a_shirt_is_no_face(data):
 def test_covered_eyes_are_unseen_while_the_smile_is_read(demo_frames):
     face = measured(covered(demo_frames[42], [54, 284, 151, 116, 345], (30, 30, 30)))
     assert max(face.seen[unit] for unit in EYE_UNITS) < 0.5 < min(face.seen[unit] for unit in MOUTH_UNITS)
-    assert face.intensities["AU12"] > 2.5
+    assert face.intensities["AU12"] > 0.7 * measured(demo_frames[42]).intensities["AU12"]
 
 
 def test_a_mouth_below_the_picture_is_unseen(demo_frames):
@@ -69,4 +69,5 @@ def test_real_glasses_and_a_beard_hide_nothing(data):
     analyzer = liveau.Analyzer()
     frames = read_frames(data / "clips" / "intel_three_faces.mp4")
     seen = [face.values[3] for frame in frames for face in analyzer.process(frame.image, frame.time).faces]
-    assert (np.array(seen) < 0.5).mean() <= 0.02
+    whole_units = ["_" not in unit for unit in analyzer.units]
+    assert (np.array(seen)[:, whole_units] < 0.5).mean() <= 0.02

@@ -40,7 +40,7 @@ def fitted_labels(units: tuple[str, ...], labels: Floats) -> Floats:
     for whole in set(units) - set(fitted_units(units)):
         sides = [units.index(f"{whole}_{side}") for side in SIDES]
         uncoded = np.isnan(labels[:, sides]).all(1)
-        filled[np.ix_(np.flatnonzero(uncoded), sides)] = labels[uncoded, units.index(whole), None]
+        filled[:, sides] = np.where(uncoded[:, None], labels[:, units.index(whole), None], labels[:, sides])
     return filled[:, [units.index(unit) for unit in fitted_units(units)]]
 
 

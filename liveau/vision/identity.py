@@ -22,7 +22,8 @@ SURE = 0.95  # the confidence that a face needs to get a number
 # among them, so each doubling of their number raises the bar. A face that takes another's place from one frame to the
 # next is seen in the same light, and must clear a higher one.
 SAME_PERSON, _PER_DOUBLING, _HIGHEST_BAR, _AT_ONCE = 0.66, 0.04, 0.86, 0.78
-STRANGER = 0.55  # under this, clear views of two faces are of two people
+_NEXT_FRAME = 0.5  # seconds, at most
+STRANGER = 0.6  # under this, clear views of two faces are of two people
 _SAME_PLACE_BONUS, _SAME_PLACE_SECONDS = 0.25, 2.0  # for a face that was lost and is found again
 # From frame to frame, a face's descriptor may move this far (1 - likeness), and further for what explains a change.
 _STEP, _PER_RESTLESSNESS, _PER_UNCLEAR, _PER_CHANGE_OF_COVER, _PER_TURN = 0.14, 3.0, 0.7, 3.0, 0.004
@@ -164,7 +165,7 @@ class Identities:
             unclear = 1 - min(seen.clarity, person.last.clarity)
             return (
                 alike
-                - max(_bar(rivals), SAME_PERSON if new_shot else _AT_ONCE)
+                - max(_bar(rivals), _AT_ONCE if 0 <= absence <= _NEXT_FRAME and not new_shot else SAME_PERSON)
                 + max(_SAME_PLACE_BONUS * unclear, unclear**4)
             )
         if new_shot or seen.origin:  # a place in another shot, or one that was another's until now, says nothing

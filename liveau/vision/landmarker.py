@@ -37,6 +37,7 @@ _SMALLEST_WINDOW = 20.0  # pixels
 _OFF_CENTRE, _OFF_LEVEL, _MOST_REFITS = 0.1, 0.3, 2
 COVERED = 0.5  # the chance from which a point is hidden
 _TOWARDS_PROFILE = 40.0, 60.0  # degrees of yaw
+_FIRM_FIT, _DOUBTFUL_YAW = 0.999, 55.0  # past a profile the yaw can fall again, but the mesh then doubts its fit
 _UPPER_LIDS = 159, 386
 
 
@@ -69,7 +70,8 @@ class MeshLandmarker:
         appearance, covered, descriptor, gaze, coarse_yaw = self._appearance.read(self._mesh)
         points, visible = self._points(picture, fit), covered < COVERED
         pose = _beyond_landmarks(find_pose(self._appearance.mean_face, points, visible, width, height), coarse_yaw)
-        if abs(pose.yaw) > UNREADABLE_YAW or self._mesh.brightness < TOO_DARK:
+        in_profile = abs(pose.yaw) > (UNREADABLE_YAW if fit.confidence >= _FIRM_FIT else _DOUBTFUL_YAW)
+        if in_profile or self._mesh.brightness < TOO_DARK:
             visible[:] = False
         gaze = gaze if visible[_UPPER_LIDS[0]] or visible[_UPPER_LIDS[1]] else Gaze()
         seen = fit.confidence, fit.box, pose, points, visible

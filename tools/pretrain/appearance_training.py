@@ -33,7 +33,7 @@ _EYE_ANCHORS = [ANCHORS.tolist().index(landmark) for landmark in (159, 386)]
 _FIRST_EYE_CELL = 16
 _BATCH = 256
 _PEOPLE_PER_STEP, _SITTINGS_PER_PERSON, _TEMPERATURE = 128, 2, 0.1
-_COVERED_WEIGHT = torch.tensor(1.5)  # missing a hand does more harm than losing a value
+_CHANGED_SHARE = 0.6
 _SHUT = 3.3  # the level of AU43 from which there is no gaze
 
 
@@ -99,7 +99,14 @@ def train_cover(examples: Examples, chosen: Flags, spreads: Floats32, steps: int
     any_cover, fitted = (covered > 0).any(1).numpy(), examples.column("fitted")
     # Real sunglasses, fringes and hands are few, and worth more than drawn ones.
     lent, turned = np.isin(examples.kind, (Kind.JOINED, Kind.COVERED)), examples.kind == Kind.PROFILE
-    groups = (0.34, lit), (0.22, lit & any_cover), (0.16, lit & is_photo), (0.04, lit & is_photo & any_cover)
+    blurred = lit & (examples.kind == Kind.TURNED_PHOTO) & ~any_cover  # a poor camera or clear glasses hide nothing
+    groups = (
+        (0.22, lit),
+        (0.12, blurred),
+        (0.22, lit & any_cover),
+        (0.16, lit & is_photo),
+        (0.04, lit & is_photo & any_cover),
+    )
     mixture = _Mixture([*groups, (0.15, lit & lent & any_cover), (0.09, lit & turned & fitted)], random)
     descent = Descent(network, steps, 4e-3, 0.1)
     for _ in range(steps):
@@ -107,28 +114,36 @@ def train_cover(examples: Examples, chosen: Flags, spreads: Floats32, steps: int
         with quick_products():
             logits, yaw = (output.float() for output in network(_sites(examples, places, slice(None))))
         truth, turn = covered[places], yaws[places] / DEGREES
-        misses = functional.binary_cross_entropy_with_logits(
-            logits, truth.nan_to_num(), reduction="none", pos_weight=_COVERED_WEIGHT
-        )
+        misses = functional.binary_cross_entropy_with_logits(logits, truth.nan_to_num(), reduction="none")
         turn_misses = functional.smooth_l1_loss(yaw, turn.nan_to_num(), reduction="none", beta=0.3)
         descent.step((misses * ~truth.isnan()).mean() + 0.15 * (turn_misses * ~turn.isnan()).mean())
     return network.eval()
 
 
 def train_descriptor(examples: Examples, chosen: Flags, spreads: Floats32, steps: int, seed: int) -> Descriptor:
-    """Each face should be nearest to the same person in another sitting."""
+    """Each face should be nearest to the same person in another sitting.
+
+    Most people have one picture only, so someone else's change of expression is added to many of the faces.
+    """
     random, network = _seeded(seed), Descriptor(spreads)
     covered = torch.from_numpy(examples.column("covered")).float().nan_to_num()
     usable = chosen & ~examples.is_relative & examples.column("fitted") & (covered.mean(1) < 0.5).numpy()
     places = np.flatnonzero(usable & (examples.column("brightness") > 2 * TOO_DARK))
     places = places[np.argsort(examples.subject[places], kind="stable")]
     _, starts, counts = np.unique(examples.subject[places], return_index=True, return_counts=True)
+    steady = chosen & examples.clear & examples.clear[::FRAMES_PER_SITTING].repeat(FRAMES_PER_SITTING)
+    kinds = {Kind.STILL: 0.5, Kind.SMILES: 0.5}
+    changes = _Mixture([(share, steady & (examples.kind == kind)) for kind, share in kinds.items()], random)
     descent, chances = Descent(network, steps, 4e-3, 0.1), np.sqrt(counts) / np.sqrt(counts).sum()
     for _ in range(steps):
         people = random.choice(len(starts), _PEOPLE_PER_STEP, replace=False, p=chances).repeat(_SITTINGS_PER_PERSON)
         drawn = places[starts[people] + random.integers(counts[people])]
+        anchors, after = _sites(examples, drawn, slice(_COUNT)), random.permutation(changes.draw())
+        before = after - after % FRAMES_PER_SITTING
+        change = _sites(examples, after, slice(_COUNT)) - _sites(examples, before, slice(_COUNT))
+        anchors += change * (torch.rand(len(drawn), 1, 1) < _CHANGED_SHARE)
         with quick_products():
-            descriptors = network(_sites(examples, drawn, slice(_COUNT)), covered[drawn]).float()
+            descriptors = network(anchors, covered[drawn]).float()
         descent.step(_contrast(descriptors, torch.from_numpy(people)))
     return network.eval()
 

@@ -25,7 +25,7 @@ from tools.pretrain.heads import RidgeModel, Rows, feature_rows, fit_heads
 from tools.pretrain.mean_face import mean_face
 from tools.pretrain.region_training import TrainableRegion, region_data, train_region
 from tools.pretrain.regions import PLANS, bounds_of, fit_likeness, fit_shape
-from tools.pretrain.sittings import FRAMES_PER_SITTING
+from tools.pretrain.sittings import FRAMES_PER_SITTING, Kind
 from tools.pretrain.subjects import QUARTERS, list_subjects
 from tools.pretrain.trials import render_trials
 from tools.pretrain.workers import run_jobs
@@ -74,14 +74,12 @@ class Recipe:
         )
         trained = [network.skin.export() for network in of_skin]
         save_appearance(PRETRAINED_APPEARANCE, appearance_training.assemble(trained, *parts, self._basis, points), face)
-        regions, skins = [], []
+        regions, skins, moving = [], [], self._examples.clear & (self._examples.kind == Kind.MOVING)
         for plan, shape, shape_network, skin_network, skin in zip(
             PLANS, shapes, of_shape, of_skin, trained, strict=True
         ):
             inputs = region_data(plan, shape, self._examples, with_sites=False).inputs.numpy()
-            by_sitting = (
-                each.reshape(-1, FRAMES_PER_SITTING, *each.shape[1:]) for each in (inputs, self._examples.clear)
-            )
+            by_sitting = (each.reshape(-1, FRAMES_PER_SITTING, *each.shape[1:]) for each in (inputs, moving))
             regions.append(Region(shape, shape_network.export(fit_likeness(*by_sitting))))
             skins.append(Skin(SkinSummary(*plan.appearance_places(), skin.summariser), skin_network.export()))
         transform = RegionTransform(regions, skins, sha256_of(PRETRAINED_APPEARANCE))

@@ -15,6 +15,7 @@ from tools.faces.repertoire import SIDED_UNITS
 from tools.pretrain.mean_face import aligned_to
 
 _LIKENESS_COUNT = 24
+_LIKENESS_SCALE = 1.25  # puts distances on the scale that liveau.pipeline.estimation expects of every model
 MODE_COUNT = 89  # with the misalignment, a multiple of the vector width
 
 # Landmarks on the picture's left, each followed by its mirror image.
@@ -144,5 +145,5 @@ def fit_likeness(inputs: Floats32, clear: Flags) -> Floats32:
     codes, clear = inputs[usable, :, :MODE_COUNT], clear[usable]
     means = (codes * clear[..., None]).sum(1) / clear.sum(1, keepdims=True)
     within = np.cov((codes - means[:, None])[clear].T) + 0.02 * np.eye(MODE_COUNT)  # another day, another camera
-    directions = eigh(np.cov(means.T), within)[1][:, -_LIKENESS_COUNT:]
+    directions = _LIKENESS_SCALE * eigh(np.cov(means.T), within)[1][:, -_LIKENESS_COUNT:]
     return np.pad(directions, [(0, inputs.shape[2] - MODE_COUNT), (0, 0)]).astype(np.float32, order="C")

@@ -75,7 +75,7 @@ def _render_clips(
         for name, (centre, size) in COVERS.items():
             cloth = occluders.checked_cloth(random, centre, size)
             write_video(folder / f"{name}.mp4", (_wearing(each.picture, cloth) for each in performed), RATE)
-        write_video(folder / "turning.mp4", _turning(creased, shot), RATE)
+        write_video(folder / "turning.mp4", _turning(smooth, shot), RATE)
         write_video(folder / "mirrored.mp4", (cv2.flip(each.picture.image, 1) for each in lopsided), RATE)
     for name, levels in HELD.items() if place % 5 == 0 else ():
         held = perform(creased, [pose_event(levels)] * 3 * RATE)
