@@ -23,12 +23,14 @@ from liveau.text import counted, read_seconds
 
 if TYPE_CHECKING:
     from liveau.batch.job import Request
+    from liveau.batch.store import Entry
     from liveau.batch.study import Study
     from liveau.batch.workers import Workers
 
 # Whoever gives -o such a name means a file, not a folder.
 _OTHER_FILES = {".eaf", ".gz", ".html", ".json", ".mat", ".mov", ".mp4", ".tsv", ".txt", ".xls", ".xlsx"}
 _MOST_JOBS, _MOST_NAMED = 1024, 4
+_SETTING_NAMES = {"liveau": "liveau's version", "model_sha256": "the model"}  # the others are named as options
 
 
 def _seconds(text: str) -> float:
@@ -174,15 +176,25 @@ def _announce(study: "Study") -> None:
         say(f"Warning: {warning}")
     again = sum(not item.named for item in plan.pending.values())
     skipped, kept = len(plan.named) + again - len(plan.pending), len(plan.held) - sum(bool(i.old) for i in plan.named)
+    changes = [own for i in plan.pending.values() if i.named and i.old and (own := _changes(i.old, i.new))]
+    changed = ", ".join(dict.fromkeys(name for own in changes for name in own))
     lines = {
         f"Skipping {counted(skipped, 'input')} that an earlier run finished": skipped,
         f"Recognised {counted(plan.moved, 'recording')} that moved or changed name": plan.moved,
         f"Keeping {counted(kept, 'earlier recording')} that this command does not name; --prune drops them": kept,
         f"Measuring {counted(again, 'earlier recording')} again, as a person's baseline changes": again,
+        f"Replacing the rows of {counted(len(changes), 'recording')}, after a change of {changed}": changes,
         f"Dropping {counted(len(plan.dropped), 'recording')}": plan.dropped,
     }
     for line in (line for line, holds in lines.items() if holds):
         say(line)
+
+
+def _changes(old: "Entry", new: "Entry") -> list[str]:
+    """What this run does otherwise than the one that measured a recording. A forgotten option is such a change."""
+    keys = [key for key, value in new.settings.items() if (value or None) != (old.settings.get(key) or None)]
+    before, now = (any(kind == "given" for kind, _, _ in entry.baselines.values()) for entry in (old, new))
+    return [_SETTING_NAMES.get(key, f"--{key.replace('_', '-')}") for key in keys] + ["neutral face"] * (before != now)
 
 
 def _conclude(study: "Study") -> bool:

@@ -226,6 +226,17 @@ def test_outputs_of_0_1_0_are_taken_over_whole(annotate, record, folder, output,
     assert sum(name.endswith("a.report.html") or "a.mp4" in name for name in visible(Path(output).parts[0])) == 1
 
 
+def test_a_run_says_why_it_replaces_rows(annotate):
+    for folder in "study", "results":
+        shutil.copytree(RELEASED / folder, folder)
+    first = annotate("study/p1", "-o", "results", "--mirrored", "--neutral", RELEASED / "rest.neutral")
+    assert "rows of 1 recording, after a change of liveau's version, the model, --mirrored" in first.said
+    assert (
+        "rows of 1 recording, after a change of --mirrored, neutral face" in annotate("study/p1", "-o", "results").said
+    )
+    assert "Replacing" not in annotate("study/p1", "-o", "results").said
+
+
 def test_another_recording_at_a_path_of_0_1_0_does_not_replace_its_rows(annotate, record):
     shutil.copytree(RELEASED / "combined", "combined")
     record("study/p1/a.mp4", 50)
