@@ -54,7 +54,7 @@ Baselines = dict[str, Baseline]  # of one recording, by the `face` of its rows o
 
 
 def baselines_of(jobs: Iterable[Job]) -> dict[Job, Baselines]:
-    """Recordings of one person get one and the same Baseline."""
+    """Each recording's baselines. The recordings of one person share the same Baseline object."""
     shared: dict[tuple[str, AtRest | None], Baseline] = {}
     found: dict[Job, Baselines] = {}
     for job in jobs:
@@ -144,7 +144,10 @@ class Cast:
 
 
 class Seating(NamedTuple):
-    """`roles` gives each face that a row of people is about that row's `face`. `given` are neutral faces, by number."""
+    """Which face is whose in one recording.
+
+    `roles` gives each face that a row of people is about that row's `face`. `given` are neutral faces, by number.
+    """
 
     roles: dict[int, str]
     given: dict[int, Neutral]
@@ -215,7 +218,7 @@ def read_at_rest(job: Job, at_rest: AtRest) -> Neutral:
 
 @lru_cache(maxsize=4)
 def _read_file(model: Model, path: Path, task: Path | None, state: tuple[int, int]) -> Neutral:
-    """Kept, since one neutral clip may serve many recordings."""
+    """Read a neutral face's file. It is cached, since one clip may serve many recordings."""
     return model.given_neutral(read_neutral(path, task))
 
 

@@ -40,7 +40,7 @@ class Cluster:
         await connection.close()
 
     def capacity(self) -> int:
-        """Without workers, tasks wait on the scheduler, and the user is told."""
+        """How many tasks can run at once. Without workers, tasks wait on the scheduler, and the user is told."""
         if time.monotonic() - self._counted >= _RECOUNT:
             threads, self._counted = sum(self._ask(self._client.nthreads).values()), time.monotonic()
             if not threads and self._threads != 0:
@@ -54,7 +54,10 @@ class Cluster:
         return self._threads or 1
 
     def submit(self, task: Task) -> Future[Any]:
-        """Dask itself runs a task again when its worker dies, and gives up after a few deaths."""
+        """Send a task to the scheduler.
+
+        Dask itself runs a task again when its worker dies, and gives up after a few deaths.
+        """
         future = Future[Any]()
         sent = self._ask(partial(self._client.submit, run_portably, task, pure=False))
         sent.add_done_callback(partial(self._settle, future))

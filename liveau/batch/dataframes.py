@@ -152,7 +152,7 @@ def _measure_files(
 
 
 def _measure_arrays(arrays: Sequence[object], settings: Settings, options: Options) -> pandas.DataFrame:
-    """Each is a photo of its own, and is written nowhere."""
+    """Measure each array as a photo of its own, without writing it to disk."""
     texts, blocks = list[tuple[str, ...]](), []
     for place, array in enumerate(arrays):
         frame = Frame(as_bgr(array, "a source, unless all are paths,"), 0, 0.0)

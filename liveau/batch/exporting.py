@@ -89,7 +89,7 @@ class Outputs:
 
     @property
     def base(self) -> Path:
-        """Of the record for the files that are about the whole study."""
+        """The base name of the record that lists the files about the whole study."""
         return self.output.with_suffix("") if self.combined else self.output / "summary"
 
     def of_study(self, name: str) -> Path:
@@ -318,7 +318,7 @@ def _paragraph(entries: Sequence[Entry]) -> str:
 
 
 def _kinds_of_baseline(entry: Entry) -> set[str]:
-    """Those that were applied."""
+    """The kinds of baseline that were applied to these recordings, in words."""
     kinds = {entry.baselines[role][0] for role in entry.roles.values() if role in entry.baselines} & {"person"}
     given = {kind for kind, _, _ in entry.baselines.values()} - {"person", "recording"}
     kinds |= given if entry.given_neutral else set()

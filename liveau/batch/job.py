@@ -73,7 +73,7 @@ class Extras(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """`neutral` serves the recordings to which the table of `people` gives none."""
+    """What one run was asked to do. `neutral` serves the recordings to which the table of `people` gives none."""
 
     inputs: Sequence[Path]
     options: Options
@@ -176,7 +176,10 @@ class Labels(NamedTuple):
     measured_with: str = ""
 
     def of(self, titles: tuple[str, ...], face: float | None) -> tuple[str, ...]:
-        """For a face's number, or for a row without a face. A face that no row is about gets what all rows share."""
+        """The text cells of a row.
+
+        For a face's number, or for a row without a face. A face that no row is about gets what all rows share.
+        """
         nobody = face is None or math.isnan(face)
         role = WHOLE if face is None or nobody else self.roles.get(int(face))
         own = self.cells[role] if role is not None and role in self.cells else self.shared() | {"person": ""}
@@ -188,7 +191,7 @@ class Labels(NamedTuple):
         return {title: cell for title, cell in first.items() if all(other.get(title) == cell for other in others)}
 
     def of_rows(self, titles: tuple[str, ...], rows: Floats) -> Texts:
-        """For rows of the table. Its last title may be `file`, the frame's picture."""
+        """The text cells of each of these rows. The last title may be `file`, the frame's picture."""
         faces, places = np.unique(rows[:, FACE], return_inverse=True)
         known = [self.of(titles, face) for face in faces.tolist()]
         if not (self.pictures and titles[-1:] == ("file",)):

@@ -267,7 +267,7 @@ def _join_overlay(job: Job, measured: Measured, parts: list[Part], target: Path)
 
 
 def _drawn(job: Job, measured: Measured) -> Iterator[Frame]:
-    """The frames of its only piece. Read as they were when it was measured, they match its rows one for one."""
+    """The frames of a recording that has one piece, drawn on. They match its rows one for one."""
     (piece,) = measured.pieces
     read = until_fault(read_piece(job.footage, measured.survey.pieces[piece.index]), [])  # the fault is known by now
     frames = (frame.converted() for frame in metered(read, job.work) if frame.number >= 0)

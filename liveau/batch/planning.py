@@ -44,7 +44,7 @@ class Item:
 
 @dataclass
 class Plan:
-    """Making one changes nothing on disk."""
+    """Which recordings a run will measure, keep and drop. Making one changes nothing on disk."""
 
     named: list[Item] = field(default_factory=list)
     failures: list[Outcome] = field(default_factory=list)  # of named inputs that cannot be measured
@@ -70,7 +70,10 @@ def _is_at_its_path(entry: Entry) -> bool:
 
 
 class Planner:
-    """`needs` tells whether a recording must be read again for an output, though its rows are up to date."""
+    """Compares a command with the store, and makes the Plan.
+
+    `needs` tells whether a recording must be read again for an output, though its rows are up to date.
+    """
 
     def __init__(
         self, request: Request, found: Found, store: Store, model: Model, job: Job, needs: Callable[[Entry], bool]
@@ -168,7 +171,10 @@ class Planner:
         return people
 
     def _check_paths(self, others: Sequence[Entry]) -> None:
-        """A new content under a known name may be another recording or a damaged one, so it must not replace rows."""
+        """Check the inputs that have an earlier recording's path and another content.
+
+        A new content under a known name may be another recording or a damaged one, so it must not replace rows.
+        """
         request, plan, kept = self._request, self.plan, []
         known = {entry.source: entry for entry in others if not (entry.content and os.path.lexists(entry.path))}
         known |= {entry.path: entry for entry in others}
@@ -201,7 +207,10 @@ class Planner:
                 )
 
     def _put_in_order(self, others: Sequence[Entry]) -> None:
-        """Named recordings come in the command's order. Each of the others stays behind the one that it followed."""
+        """Sort the study's recordings.
+
+        Named recordings come in the command's order. Each of the others stays behind the one that it followed.
+        """
         rank = {item.old.key: place for place, item in enumerate(self.plan.named) if item.old}
         unnamed, leader = {entry.key for entry in others}, -1
         followers: dict[int, list[Entry]] = {}
@@ -235,7 +244,7 @@ class Planner:
                 seen.add(entry.key)
 
     def _job(self, item: Item, *, remote: bool) -> Job:
-        """Remote workers find its files from any current folder."""
+        """A recording's Job, with paths that remote workers find from any current folder."""
         job, footage, rows, options = self._template, item.footage, item.participants, self._template.options
         neutral = job.neutral if item.named else None
         if not item.named and item.old:
@@ -280,7 +289,10 @@ class Planner:
             baseline.neutral = self._store.baseline(baseline.key, self._model.transform.unknown_neutral())
 
     def _is_stale(self, job: Job, item: Item) -> bool:
-        """A damaged recording is tried again, as its cause may have passed."""
+        """Whether a recording must be measured again.
+
+        A damaged recording is tried again, as its cause may have passed.
+        """
         old, new, options = item.old, item.new, job.options
         new.baselines = {face: [own.kind, _whose(own), own.key] for face, own in self.plan.baselines[job].items()}
         new.settings, new.holds = job.described(), ["landmarks"] * options.landmarks + ["openface"] * options.openface
@@ -352,5 +364,5 @@ def _candidates(name: str, stem: str) -> Iterator[str]:
 
 
 def _folded(base: str) -> str:
-    """macOS and Windows ignore case."""
+    """A name in the form in which it is compared, since macOS and Windows ignore case."""
     return unicodedata.normalize("NFC", base).casefold()

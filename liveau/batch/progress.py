@@ -16,7 +16,10 @@ _LOG_EVERY = 30.0  # seconds between lines, where there is no terminal to draw o
 
 
 class Progress:
-    """Bytes stand in for work, as frames are counted only on the way. `readings` is how often each frame is decoded."""
+    """How far a batch has come.
+
+    Bytes stand in for work, as frames are counted only on the way. `readings` is how often each frame is decoded.
+    """
 
     def __init__(self, jobs: Sequence[Job], readings: int = 1) -> None:
         self._weights = {job: 1 + sum(state_of(path)[0] for path in job.files()) for job in jobs}

@@ -34,7 +34,10 @@ def suffixed(base: Path, suffix: str) -> Path:
 
 
 class Record:
-    """One that is missing or unreadable is empty. `foreign` says that another file has its name."""
+    """The .liveau.json file that lists what liveau wrote.
+
+    One that is missing or unreadable is empty. `foreign` says that another file has its name.
+    """
 
     def __init__(self, base: Path) -> None:
         self.path = suffixed(base, RECORD_SUFFIX)
@@ -52,7 +55,10 @@ class Record:
             self.foreign = True
 
     def ownership(self, path: Path) -> Ownership:
-        """A file is `superseded` if it is liveau's, but a run failed to put the next one in its place."""
+        """Whose the file at this path is.
+
+        A file is `superseded` if it is liveau's, but a run failed to put the next one in its place.
+        """
         with writing(path):
             if not path.exists():
                 return "missing"
@@ -120,7 +126,7 @@ class Record:
         return path.relative_to(self.path.parent).as_posix()
 
     def _hash(self, path: Path) -> str:
-        """Reads the file only if its size or time has changed, as they do when a folder is copied."""
+        """A file's hash. Reads the file only if its size or time has changed, as they do when a folder is copied."""
         stamp, state = self._stamps[self._name(path)], state_of(path)
         if state == (stamp.size, stamp.modified):
             return stamp.sha256

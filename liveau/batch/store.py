@@ -82,7 +82,7 @@ class Entry:
 
     @classmethod
     def parse(cls, stored: Mapping[str, Any]) -> "Entry":
-        """From JSON, which has no tuples and no numbers for keys."""
+        """Read one from JSON, which has no tuples and no numbers for keys."""
         tuples = {name: tuple(stored[name]) for name in ("units", "size", "span")}
         roles, markers = (
             {int(face): role for face, role in stored["roles"].items()},
@@ -209,7 +209,10 @@ def _damaged(folder: Path, cause: object) -> OutputError:
 
 
 class Store:
-    """Opening it waits until no other run has it. `work` is for unfinished files, and is emptied on the way out."""
+    """The hidden folder that holds a study's rows and baselines.
+
+    Opening it waits until no other run has it. `work` is for unfinished files, and is emptied on the way out.
+    """
 
     def __init__(self, folder: Path, output: Path) -> None:
         self.folder, self.work, self._output = folder, folder / "work", output
@@ -229,7 +232,10 @@ class Store:
             raise
 
     def _lock(self) -> sqlite3.Connection:
-        """SQLite's exclusive lock ends with the process that holds it, however that ends."""
+        """Wait until no other run has the store, and take it.
+
+        SQLite's exclusive lock ends with the process that holds it, however that ends.
+        """
         waited = False
         while True:
             with self._reporting():
@@ -318,7 +324,7 @@ class Store:
 
 
 def _packed(neutral: Neutral) -> bytes:
-    """Without the descriptors, which tell people apart and are kept nowhere."""
+    """A baseline as it is stored: without the descriptors, which tell people apart and are kept nowhere."""
     arrays: dict[str, Any] = {}
     for name in {member.name for member in dataclasses.fields(neutral)} - {"descriptors"}:
         if isinstance(own := getattr(neutral, name), list):

@@ -34,7 +34,9 @@ from liveau.sources.discovery import Found
 
 
 class Study:
-    """Making one checks all that can be checked without decoding, so a refusal comes while the user still watches.
+    """One run of a batch into an output.
+
+    Making one checks all that can be checked without decoding, so a refusal comes while the user still watches.
 
     `output` is one table if it has a table's suffix, and otherwise a folder. Close it to let other runs in.
     """
@@ -101,7 +103,7 @@ class Study:
         return self._record if self.outputs.combined else Record(self.outputs.home / entry.base)
 
     def _was_deleted(self, entry: Entry) -> bool:
-        """Whoever deletes a table and its record means to start afresh."""
+        """Whether the user deleted a recording's table and its record, and so means to start afresh."""
         record = self._record_of(entry).path
         return entry.delivered and not any(map(os.path.lexists, (record, self.outputs.table_of(entry))))
 
@@ -136,7 +138,10 @@ class Study:
                 record.check_replaceable(o.path for o in outputs if not o.editable and record.key_of(o.path) != o.key)
 
     def run(self, tick: Callable[[], None] = lambda: None) -> None:
-        """An input's failure is noted in `failures`. Only what ends the whole batch is raised."""
+        """Measure what is pending, and write the outputs.
+
+        An input's failure is noted in `failures`. Only what ends the whole batch is raised.
+        """
         plan, store = self.plan, self._store
         shared = next(((job, own[ANYONE]) for job, own in plan.baselines.items() if ANYONE in own), None)
         if shared and plan.pending:  # if --neutral is useless, it is so for every input
@@ -160,7 +165,10 @@ class Study:
             record.delete()
 
     def _measure(self, group: dict[Job, Baselines]) -> Steps[None]:
-        """A person's recordings and their baseline enter the store together."""
+        """Measure recordings that share baselines.
+
+        A person's recordings and their baseline enter the store together.
+        """
         results = yield from measure(group, self._finish, self.progress)
         added, replaced = [], []
         for job, result in results.items():
@@ -291,7 +299,7 @@ class Study:
         self.written += files
 
     def _index_path(self, entries: Sequence[Entry]) -> list[Path]:
-        """Its one path, or none if no index is wanted."""
+        """The index's path as the only item, or no item if no index is wanted."""
         path = self.outputs.of_study("index.html")
         alone = self.outputs.combined and [entry.base for entry in entries] == [self.outputs.base.name]
         alone &= not (self.failures or self.found.faults)

@@ -58,7 +58,7 @@ def _earlier_tables(output: Path, combined: bool) -> Iterator[tuple[Record, Path
 
 
 def _is_named_after_its_input(base: str, inputs: Sequence[dict[str, Any]]) -> bool:
-    """Or else it is the table of another command, which named it with -o."""
+    """Whether a table has its input's name. If not, another command named it with -o."""
     return len(inputs) == 1 and ("base" in inputs[0] or base.startswith(Path(inputs[0]["path"]).stem[:50]))
 
 

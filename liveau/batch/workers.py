@@ -141,7 +141,7 @@ def _prepare_worker(parent: int) -> None:
 
 
 def _end_with(parent: int) -> None:
-    """A worker whose parent was killed must not go on writing into the study."""
+    """End this worker when its parent ends, so that it does not go on writing into the study."""
     import psutil
 
     with suppress(psutil.Error):

@@ -1,3 +1,5 @@
+"""`liveau calibrate`."""
+
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated

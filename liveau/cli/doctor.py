@@ -35,7 +35,7 @@ def doctor() -> None:
 
 
 def examine() -> Iterator[Finding]:
-    """Nothing in the findings names the user or their files."""
+    """Run each check. Nothing in the findings names the user or their files."""
     checks: dict[str, Callable[[], str]] = {
         "System": _system,
         "Libraries": lambda: ", ".join(f"{name} {metadata.version(name)}" for name in _LIBRARIES),

@@ -1,3 +1,5 @@
+"""`liveau evaluate`."""
+
 from pathlib import Path
 from typing import Annotated, cast
 

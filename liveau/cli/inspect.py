@@ -1,3 +1,5 @@
+"""`liveau inspect`."""
+
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal

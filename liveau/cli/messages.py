@@ -5,7 +5,7 @@ import sys
 
 
 def say(message: str) -> None:
-    """One line, whatever a file name in it holds."""
+    """Print a message on one line of standard error, whatever a file name in it holds."""
     print("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in message), file=sys.stderr)
 
 
@@ -19,7 +19,7 @@ class _Saying(logging.Handler):
 
 
 def say_logs() -> None:
-    """What the library logs, such as a lost camera, is news for the user."""
+    """Print what the library logs, such as a lost camera, on standard error."""
     logger = logging.getLogger("liveau")
     logger.handlers = [_Saying()]
     logger.setLevel(logging.INFO)

@@ -1,3 +1,5 @@
+"""`liveau train`."""
+
 import math
 from pathlib import Path
 from typing import Annotated

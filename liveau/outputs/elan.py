@@ -59,11 +59,11 @@ def write_elan(path: Path, events: Sequence[Event], video: Path | None, home: Pa
 
 
 def _media_url(video: Path) -> str:
-    """As ELAN writes it: without percent signs, which it would take for letters of the name."""
+    """A video's URL as ELAN writes it: without percent escapes, which it would take for letters of the name."""
     path = _xml_text(video.resolve().as_posix())
     return f"file:{path}" if path.startswith("//") else f"file:///{path.lstrip('/')}"
 
 
 def _xml_text(name: str) -> str:
-    """XML cannot hold control characters, nor the bytes of a name that is not Unicode."""
+    """Text that XML can hold: without control characters, or the bytes of a name that is not Unicode."""
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", name)

@@ -27,7 +27,7 @@ _SOUND_RATE, _LOWEST_COPIED_RATE = 48_000, 16_000  # MP4 takes no slower MP3
 
 
 class Sound(NamedTuple):
-    """The file that may hold it, and that file's times at which the overlay begins and ends."""
+    """An overlay's sound: the file that may hold it, and that file's times at which the overlay begins and ends."""
 
     path: Path
     start: float
@@ -119,7 +119,7 @@ def _open_sound(sound: Sound, output: OutputContainer, stack: ExitStack) -> "Ite
 
 
 def _between(packets: "Iterator[av.Packet[av.AudioStream]]", sound: Sound) -> "Iterator[av.Packet[av.AudioStream]]":
-    """With their times counted from the overlay's start."""
+    """The sound between two times, with its times counted from the overlay's start."""
     last = None
     with suppress(av.FFmpegError):  # damage to the file is reported with its table
         for packet in packets:
@@ -153,7 +153,7 @@ def _encoded(
 
 
 def _decoded(packets: "Iterator[av.Packet[av.AudioStream]]") -> Iterator[av.AudioFrame]:
-    """In one format throughout, though a broadcast may change between stereo and surround."""
+    """The decoded sound, in one format throughout, though a broadcast may change between stereo and surround."""
     resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
     for packet in packets:
         with suppress(av.FFmpegError):

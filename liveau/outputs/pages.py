@@ -57,7 +57,7 @@ def notes(lines: Sequence[str]) -> Html:
 
 
 def percent(share: float | None) -> str:
-    """Never 0% or 100% unless it is exactly that."""
+    """A share as a percentage, which is never 0% or 100% unless it is exactly that."""
     if share is None:
         return ""
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"

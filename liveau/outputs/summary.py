@@ -88,7 +88,7 @@ def epoch_columns(units: tuple[str, ...], texts: tuple[str, ...] = ()) -> Column
 
 
 def summary_rows(faces: Sequence[FaceSummary], columns: Columns) -> Floats:
-    """NaN for an empty cell, and for a column that the summaries lack."""
+    """Summaries as an array of numbers, with NaN for an empty cell and for a column that they lack."""
     rows = [[face.get(name) for name in columns.numbers] for face in faces]
     return np.array(rows, float).reshape(-1, len(columns.numbers))
 

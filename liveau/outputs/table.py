@@ -143,7 +143,7 @@ def durations_of(rows: Floats) -> Floats:
 
 
 def printable(text: str) -> str:
-    """A file name need not be valid Unicode; a table must be."""
+    """Text as valid Unicode, which a table must be and a file name need not be."""
     return text.encode("utf-8", "backslashreplace").decode()
 
 
@@ -195,7 +195,7 @@ def _json_cells(names: tuple[str, ...], cells: tuple[str, ...]) -> str:
 
 
 class _Parquet:
-    """Unreadable without its footer, so it takes its name only when closed."""
+    """A Parquet table. It is unreadable without its footer, so it takes its name only when closed."""
 
     def __init__(self, path: Path, columns: Columns) -> None:
         import pyarrow
@@ -236,7 +236,10 @@ class _Parquet:
 
 
 def _parquet_writer(file: BinaryIO, schema: Any) -> Any:
-    """The footer grows in memory with every column of every row group, and statistics would double it."""
+    """A writer that keeps statistics for the first columns only.
+
+    The footer grows in memory with every column of every row group, and statistics would double it.
+    """
     from pyarrow.parquet import ParquetWriter
 
     return ParquetWriter(file, schema, compression="zstd", write_statistics=schema.names[:5])

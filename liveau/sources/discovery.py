@@ -127,6 +127,6 @@ def _place(path: Path) -> Place:
 
 
 def _natural(name: str) -> tuple[list[str | int], str]:
-    """2 comes before 10."""
+    """A sort key under which 2 comes before 10."""
     parts = re.split(r"(\d+)", name.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name

@@ -20,7 +20,10 @@ _NEEDS = "the columns source, label, onset, and offset or duration"
 def read_markers(
     path: Path, recordings: Sequence[Path], rate_of: Callable[[Path], float], warn: Warn
 ) -> dict[Path, list[Marker]]:
-    """A row that names a folder marks every recording in it. `rate_of` gives the frame rate, for timecodes."""
+    """Each recording's markers, from a table.
+
+    A row that names a folder marks every recording in it. `rate_of` gives the frame rate, for timecodes.
+    """
     table = read_table(path, _MEANING, _is_header, _NEEDS)
     table.warn_of_others(warn)
     known, markers = Recordings(recordings, path.parent), dict[Path, dict[Marker, None]]()

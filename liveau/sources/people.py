@@ -46,7 +46,9 @@ class Participant(NamedTuple):
 
 
 def read_people(path: Path, recordings: Sequence[Path], warn: Warn) -> dict[Path, tuple[Participant, ...]]:
-    """A row names a file or a folder, and the rows that are closest to a recording count.
+    """Each recording's rows in a table of people.
+
+    A row names a file or a folder, and the rows that are closest to a recording count.
 
     A row without a neutral face takes the one that its person has elsewhere in the table.
     """
@@ -82,7 +84,10 @@ def read_people(path: Path, recordings: Sequence[Path], warn: Warn) -> dict[Path
 
 
 def _check_titles(table: Table) -> None:
-    """Other columns are carried along, so a misspelt one must not pass for one of them."""
+    """Refuse a title that looks like a misspelling of ours.
+
+    Other columns are carried along, so a misspelt one must not pass for one of them.
+    """
     others = [table.titles[place] for place in table.others]
     for title in others:
         if others.count(title) > 1:
@@ -117,7 +122,7 @@ def _face(row: Row) -> str:
 
 
 def _at_rest(row: Row, face: str, known: Recordings) -> AtRest | None:
-    """A stretch without a neutral file lies in the row's own recording."""
+    """Where a row's neutral face is. A stretch without a neutral file lies in the row's own recording."""
     name, home = row.given("neutral").replace("\\", "/"), row.table.path.parent
     path = next((path for path in (home / name, Path(name)) if name and state_of(path)[0]), None)
     if name and not path:

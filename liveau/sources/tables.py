@@ -80,7 +80,10 @@ class Row:
         return low, high
 
     def _timecode(self, parts: re.Match[str], rate: float) -> float:
-        """SMPTE: the last part counts frames, and a semicolon before it means that some numbers are skipped."""
+        """The seconds in a timecode.
+
+        SMPTE: the last part counts frames, and a semicolon before it means that some numbers are skipped.
+        """
         hours, minutes, seconds, frames = map(int, parts.group(1, 2, 3, 5))
         if frames >= (nominal := round(rate)):
             raise self.fault(f"{parts[0]} is no timecode at {rate:g} frames a second")
@@ -103,7 +106,7 @@ class Table:
         self.others = [place for place, name in enumerate(names) if titles[place] and not name]
 
     def __iter__(self) -> Iterator[Row]:
-        """Without blank rows and repeats of the header."""
+        """The rows, without blank ones and repeats of the header."""
         width = len(self.titles)
         for line, cells in self._lines:
             row = Row(self, line, cells[:width] + [""] * (width - len(cells)))
@@ -117,7 +120,7 @@ class Table:
             warn(f"{self.path}: ignoring the columns {', '.join(self.titles[place] for place in self.others)}")
 
     def seconds_per_unit(self, name: str) -> float:
-        """By the unit that the column's title states, as in "onset (ms)"."""
+        """The seconds in one unit of a column's times, by what its title states, as in "onset (ms)"."""
         title = self.titles[self.columns[name]]
         unit = split_time_unit(title.lower()).unit
         if not _SECONDS.fullmatch(unit) and not _MILLISECONDS.fullmatch(unit):
@@ -189,12 +192,15 @@ def _sheets(path: Path) -> Iterator[Iterator[Line]]:
 
 
 def _cell_text(value: object) -> str:
-    """A workbook keeps whole numbers as floats."""
+    """A workbook's cell as text. Whole numbers, which it keeps as floats, lose their point."""
     return f"{value:.15g}" if isinstance(value, float) else str(value).strip()
 
 
 def _names(titles: list[str], meaning: Meaning) -> list[str]:
-    """A column's own name counts before a synonym, so `video` may be a note beside `source`."""
+    """The name that each column goes by.
+
+    A column's own name counts before a synonym, so `video` may be a note beside `source`.
+    """
     names = [meaning(title.lower()) for title in titles]
     exact = {name for title, name in zip(titles, names, strict=True) if plain_title(title.lower()) == name}
     notes = {synonym for name in exact & {"source", "person"} for synonym in SYNONYMS[name]}
@@ -214,13 +220,13 @@ class _Title(NamedTuple):
 
 @lru_cache(maxsize=256)
 def split_time_unit(title: str) -> _Title:
-    """As in "onset (ms)", "onset_ms", or ELAN's "begin time - ss.msec"."""
+    """Split a title from its unit of time, as in "onset (ms)", "onset_ms" or "begin time - ss.msec"."""
     found = _TIME_UNIT.fullmatch(title) if len(title) < 80 else None
     return _Title(found[1], (found[2] or found[3] or found[4] or "").strip()) if found else _Title(title, "")
 
 
 def plain_title(title: str) -> str:
-    """Without spaces, punctuation or a note in brackets."""
+    """A column's title without spaces, punctuation or a note in brackets."""
     return re.sub(r"\([^()]*\)|\[[^\[\]]*\]|[^\w(\[]|_", "", title)
 
 

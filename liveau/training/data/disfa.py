@@ -26,7 +26,10 @@ _SUBJECT = re.compile(r"SN\d{3}")
 
 
 def read_disfa(root: Path) -> DataSet | None:
-    """The left camera's videos, with which the landmarks go, or the right one's for a subject without."""
+    """Read the DISFA set.
+
+    It takes the left camera's videos, with which the landmarks go, or the right one's for a subject without.
+    """
     if not (subjects := _subjects(root / "ActionUnit_Labels")):
         return None
     near = children(root) + [path for folder in folders(root) for path in children(unpacked(folder))]
@@ -64,7 +67,7 @@ def _subjects(labels: Path) -> dict[str, Path]:
 
 
 def _read_coding(files: list[Path], check_key: Callable[[str, int, str], None]) -> tuple[Coding, tuple[str, ...]]:
-    """Each line is a frame's key and its level. Returns the keys too."""
+    """Read files of labels. Each line is a frame's key and its level. Returns the keys too."""
     columns: list[dict[str, float]] = []
     for unit, file in zip(_UNITS, files, strict=True):
         column: dict[str, float] = {}
@@ -97,7 +100,7 @@ def _check_picture(key: str, row: int, place: str) -> None:
 
 
 def _disfa_points(folder: Path, frame_count: int) -> Floats32:
-    """Names are SN001_0000_lm.mat from 0, or l00001_lm.mat from 0 or 1."""
+    """Read a subject's landmarks. Names are SN001_0000_lm.mat from 0, or l00001_lm.mat from 0 or 1."""
     files = {int(match[1]): path for path in children(folder) if (match := re.search(r"(\d+)_lm\.mat$", path.name))}
     first = int(0 not in files and not any(path.name.startswith("SN") for path in files.values()))
     found = ((number - first, path, read_mat(path, "pts")) for number, path in files.items())
@@ -105,7 +108,10 @@ def _disfa_points(folder: Path, frame_count: int) -> Floats32:
 
 
 def _disfa_plus_points(file: Path, names: tuple[str, ...]) -> Floats32:
-    """`imgID` names each entry's picture. Where it is a bare number, the entries are taken in order."""
+    """Read a trial's landmarks.
+
+    `imgID` names each entry's picture. Where it is a bare number, the entries are taken in order.
+    """
     entries = np.atleast_1d(read_mat(file, "FaceImg_CropResize")).tolist()
     if not all(isinstance(entry, dict) and {"imgID", "LndPntCropped"} <= entry.keys() for entry in entries):
         raise InputError(f"{file} must have the fields imgID and LndPntCropped")

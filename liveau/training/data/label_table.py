@@ -48,7 +48,7 @@ Levels = dict[Unit, float]
 
 @dataclass
 class _Rows:
-    """Those of one recording."""
+    """A label table's rows for one recording."""
 
     subject: str = ""
     spans: list[tuple[int, float, float]] = field(default_factory=list)  # line, start, end
@@ -56,7 +56,7 @@ class _Rows:
 
 
 def read_label_table(path: Path, warn: Warn, *, first_frame: int = 0, rate: float | None = None) -> DataSet:
-    """`rate` is for sources that are folders of frames."""
+    """Read and check a table of labels. `rate` is for sources that are folders of frames."""
     table = read_table(path, _meaning, _is_header, _NEEDS)
     table.warn_of_others(warn)
     columns, (start, end) = _unit_columns(table), _placing(table)
@@ -170,7 +170,7 @@ def _levels(row: Row, columns: dict[str, Unit]) -> Levels:
 
 
 def _units(table: Table, rows: list[Levels], warn: Warn) -> list[Unit]:
-    """Those that the table grades. A side brings the whole unit with it, and in codes the other side too."""
+    """The units that the table grades. A side brings the whole unit with it, and in codes the other side too."""
     named = {unit for levels in rows for unit in levels} - {NEUTRAL}
     if "level" not in table.columns and not any(name.startswith("AU") for name in table.columns):
         graded = named & {unit for levels in rows for unit, level in levels.items() if not np.isnan(level)}
@@ -186,12 +186,15 @@ def _units(table: Table, rows: list[Levels], warn: Warn) -> list[Unit]:
 
 
 def _level_of(unit: Unit, levels: Levels) -> float:
-    """A code without a side, such as 12C, is on both sides."""
+    """A unit's level in a row. A code without a side, such as 12C, is on both sides."""
     return levels.get(unit, levels.get(unit.whole, levels.get(NEUTRAL, SILENT)))
 
 
 class _Sources:
-    """A source is a path from the table's folder, or the name of one file anywhere below it, with or without suffix."""
+    """Finds the recordings that a table names.
+
+    A source is a path from the table's folder, or the name of one file anywhere below it, with or without suffix.
+    """
 
     def __init__(self, home: Path, rate: float | None) -> None:
         self._home, self._rate, self._found = home, rate, dict[str, Footage]()

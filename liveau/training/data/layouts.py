@@ -13,7 +13,7 @@ from liveau.records import Floats32
 
 
 def children(folder: Path) -> list[Path]:
-    """By name, without the hidden files that macOS adds to archives. Nothing, if there is no such folder."""
+    """A folder's entries by name, without the hidden files that macOS adds. Empty if there is no such folder."""
     try:
         return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(".")]  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):
@@ -27,7 +27,7 @@ def folders(folder: Path) -> list[Path]:
 
 
 def unpacked(folder: Path) -> Path:
-    """Unpacking an archive often puts a folder inside one of the same name."""
+    """The folder that holds the content. Unpacking an archive often puts a folder inside one of the same name."""
     return folder / folder.name if (folder / folder.name).is_dir() else folder
 
 

@@ -40,7 +40,10 @@ def read_unbc(root: Path) -> DataSet | None:
 
 
 def _read_frame(path: Path) -> Floats:
-    """A line per active AU: its number, its level and two numbers that we do not use. Other AUs are left out."""
+    """Read one frame's labels.
+
+    A line per active AU: its number, its level and two numbers that we do not use. Other AUs are left out.
+    """
     levels = np.zeros(len(UNBC_UNITS))
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not line.strip():

@@ -21,7 +21,10 @@ _BLOCK_ROWS = 2048
 
 
 class Baseline(NamedTuple):
-    """`widths` scale the usual RBF parameter, 1 / total variance. None stands for the features themselves."""
+    """One of the standard methods that liveau's are compared with.
+
+    `widths` scale the usual RBF parameter, 1 / total variance. None stands for the features themselves.
+    """
 
     make: Callable[[float], Any]
     costs: tuple[float, ...]

@@ -26,7 +26,9 @@ _PAPER_PENALTIES = tuple(10.0**power for power in range(-4, 5))
 
 
 class Fitting(NamedTuple):
-    """With `as_published`, COR thins level 0 in LIT, tunes each unit's penalty on a fifth of the rows, and gives its
+    """How a fold fits its methods.
+
+    With `as_published`, COR thins level 0 in LIT, tunes each unit's penalty on a fifth of the rows, and gives its
     decoded levels. Otherwise it is fitted as `liveau train` fits it, and gives intensities.
     """
 
@@ -37,11 +39,11 @@ class Fitting(NamedTuple):
 
 class _Silent(Reporter):
     def warn(self, message: str) -> None:
-        """Each fold would repeat it."""
+        """Drop a warning, since each fold would repeat it."""
 
 
 def fit_method(name: MethodName, rows: Rows, features: Features, evidence: Evidence, fitting: Fitting) -> Predictor:
-    """`features` were fitted on these `rows`, and read `evidence` from them."""
+    """Fit the method with this name. `features` were fitted on these `rows`, and read `evidence` from them."""
     plan = fitting.plan
     if name in WHOLE_MODELS:
         own = replace(plan, adapt=name == "adapted")

@@ -67,7 +67,10 @@ def held_out_table(trained: Trained) -> str:
 
 
 def check_score_target(path: Path) -> None:
-    """Only an earlier table of scores may be replaced: the labels are a CSV table too."""
+    """Refuse a path whose file must not be replaced.
+
+    Only an earlier table of scores may be replaced: the labels are a CSV table too.
+    """
     with writing(path):
         is_scores = path.is_file() and (is_page(path) or path.read_bytes().startswith(",".join(_COLUMNS).encode()))
         if path.exists() and not is_scores:

@@ -42,7 +42,7 @@ def shared_units(rows: Rows, model: Model, reporter: Reporter) -> Rows:
 
 
 def score_model(model: Model, rows: Rows) -> Scores:
-    """`rows` carry this model's evidence, and only its units. Each subject is a group."""
+    """Score a finished model. `rows` carry this model's evidence, and only its units. Each subject is a group."""
     sums = {}
     for method in METHODS:
         estimates = aligned_to(rows.units, model.units, model.infer(rows.evidence, method)[:, 0])

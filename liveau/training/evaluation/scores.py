@@ -13,7 +13,10 @@ SIGNIFICANCE = 0.05
 
 @dataclass(frozen=True)
 class Scores:
-    """Arrays of scores have a column for each unit, and a last one for the mean over units."""
+    """The scores of some methods.
+
+    Arrays of scores have a column for each unit, and a last one for the mean over units.
+    """
 
     units: tuple[str, ...]
     sums: dict[tuple[str, Condition], Floats]  # (6, groups, units) `moments`

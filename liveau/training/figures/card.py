@@ -48,7 +48,10 @@ class _Markdown(Markdown):
 
 
 def model_card(model: Model) -> RenderableType:
-    """The pretrained model's written card comes first. The rest is read from the model itself."""
+    """A model's description, for the terminal.
+
+    The pretrained model's written card comes first. The rest is read from the model itself.
+    """
     parts: list[RenderableType] = [_Markdown(written), ""] if (written := _written_card(model)) else []
     parts += [_listed(_contents(model)), ""]
     if model.about:
@@ -86,7 +89,10 @@ def _warnings(model: Model) -> list[str]:
 
 
 def _listed(rows: Iterator[tuple[str, str]]) -> Table:
-    """A model's notes come from its file, so they get no markup and no control characters."""
+    """A model's notes as a list.
+
+    They come from its file, so they get no markup and no control characters.
+    """
     table = Table.grid(Column(style="bold", overflow="fold"), Column(overflow="fold"), padding=(0, 2))
     for row in rows:
         table.add_row(*(Text(cell if cell.isprintable() else ascii(cell)) for cell in row))

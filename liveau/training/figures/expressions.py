@@ -13,7 +13,10 @@ _TERM = re.compile(r"(.*?)(?:=?([A-E])|=([0-9]))?", re.DOTALL)  # matches anythi
 
 
 def parse_expression(text: str, model: Model) -> Expression:
-    """From "AU06=3,AU12=5" or "6C+12E". A unit without a level takes the highest that the model has learned."""
+    """Read the levels of a face to generate, from "AU06=3,AU12=5" or "6C+12E".
+
+    A unit without a level takes the highest that the model has learned.
+    """
     expression: Expression = {}
     top = model.tree.label_tables.shape[2] - 1
     for term in re.split(r"[,+]", text.upper()):

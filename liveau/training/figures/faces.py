@@ -36,7 +36,7 @@ def generated_features(model: Model, expressions: Sequence[Expression]) -> tuple
 
 
 def faces_figure(model: Model, anatomy: Anatomy, expressions: Sequence[Expression]) -> Figure:
-    """Without `expressions`, each whole unit alone at its highest level."""
+    """Draw the faces that the tree generates. Without `expressions`, each whole unit alone at its highest level."""
     expressions = expressions or [
         parse_expression(unit, model) for unit in sorted(model.units) if not Unit.parse(unit).side
     ]

@@ -11,7 +11,7 @@ from liveau.units import Unit
 
 
 def short_names(model: Model) -> list[str]:
-    """Of the fitted units, for a figure: AU12_left is AU12L."""
+    """Short names of the fitted units, for a figure: AU12_left is AU12L."""
     return [unit.whole.name + (unit.side or "")[:1].upper() for unit in map(Unit.parse, model.fitted_units)]
 
 

@@ -20,7 +20,7 @@ _DOTS_PER_INCH = 130
 
 
 def write_figures(model: Model, expressions: Sequence[Expression], paths: Sequence[Path]) -> None:
-    """One path for each of `NAMES`. Its suffix gives the format."""
+    """Draw and save a model's figures. One path for each of `NAMES`. Its suffix gives the format."""
     with style.context("default"):  # a user's matplotlibrc could turn the page black, or ask for LaTeX
         for path, figure in zip(paths, _figures(model, expressions), strict=True):
             with written_whole(path) as partial:

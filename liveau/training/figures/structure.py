@@ -91,7 +91,7 @@ def _tag_places(parents: Floats) -> Floats:
 
 
 def _draw_on_face(axes: Axes, model: Model, anatomy: Anatomy, shown: Flags, *, numbered: bool) -> None:
-    """`shown` (H,) marks whole trees."""
+    """Draw trees over the face. `shown` (H,) marks whole trees."""
     tree, leaf_places, size = model.tree, anatomy.places[model.columns.tree], 1.0 if numbered else 0.4
     nodes = _node_places(tree, leaf_places, shown, size * np.clip(36 / np.sqrt(shown.sum()), *_NODE_ROOM))
     draw_outline(axes, anatomy.points, anatomy.segments(), color=FAINT, linewidth=1.5, zorder=0)
