@@ -28,10 +28,10 @@ from liveau.outputs.schema import number_columns, table_columns, table_rows, wit
 from liveau.outputs.summary import Epochs, Summary, epoch_columns, summary_columns, summary_rows
 from liveau.outputs.table import as_data_frame, data_frame, durations_of, rows_of, units_of, without_inferred
 from liveau.pictures import as_bgr
-from liveau.pipeline.estimation import estimate_track
+from liveau.pipeline.estimation import Neutrals, estimate_track
 from liveau.pipeline.settings import FilePath, Settings
 from liveau.pipeline.tracking import fresh_tracker, track_frames
-from liveau.records import Floats, Frame, Image
+from liveau.records import Floats, Frame, Image, rows_by_face
 from liveau.sources.discovery import find_footage
 from liveau.sources.footage import Footage, survey
 from liveau.sources.markers import read_markers
@@ -153,15 +153,22 @@ def _measure_files(
 
 def _measure_arrays(arrays: Sequence[object], settings: Settings, options: Options) -> pandas.DataFrame:
     """Measure each array as a photo of its own, without writing it to disk."""
-    texts, blocks = list[tuple[str, ...]](), []
+    texts, blocks, facts = list[tuple[str, ...]](), [], {}
     for place, array in enumerate(arrays):
+        source, neutrals = f"array {place}", Neutrals(settings.model.transform, settings.neutral)
         frame = Frame(as_bgr(array, "a source, unless all are paths,"), 0, 0.0)
         tracker, textured = fresh_tracker(options.max_faces, options.task), settings.model.transform.reads_texture
         (track,) = track_frames([frame], tracker, textured=textured)
-        rows = table_rows(track, estimate_track(track, settings), settings.model.units)
+        rows = table_rows(track, estimate_track(track, settings, neutrals), settings.model.units)
         blocks.append(with_landmarks(rows, track["points"], track["visible"]) if options.landmarks else rows)
-        texts += [(f"array {place}",)] * len(rows)
-    return _table(("source",), texts, blocks, settings, options)
+        texts += [(source,)] * len(rows)
+        faces = rows_by_face(track)
+        facts[source] = 0.0, [face for face in faces if neutrals.of(face) is settings.neutral]
+        if settings.neutral and faces and not facts[source][1]:
+            warnings.warn(f"{source}: the neutral face is someone else's, and was not used", stacklevel=3)
+    table = _table(("source",), texts, blocks, settings, options)
+    table.attrs[_FACTS] = facts
+    return table
 
 
 def _table(
@@ -180,8 +187,10 @@ class _Recording:
         self.source = str(table["source"].iloc[0]) if "source" in table else ""
         if table.duplicated(["frame", "face"]).any():
             raise InputError(f"the table has a face twice in one frame of {self.source or 'its recording'}")
-        self.rows = rows_of(table, number_columns(units))
-        self.durations, finder = durations_of(self.rows), EventFinder(units)
+        # In a table of several models, the columns of a unit that this recording's model lacks are empty.
+        self.units = tuple(unit for unit in units if table[f"{unit}_seen"].notna().any()) or units
+        self.rows = rows_of(table, number_columns(self.units))
+        self.durations, finder = durations_of(self.rows), EventFinder(self.units)
         finder.add(self.rows, self.durations)
         self.events: list[Event] = finder.finish()
         firsts = table.drop_duplicates("face")
@@ -219,7 +228,7 @@ def summary(table: pandas.DataFrame | FilePath, markers: FilePath | None = None)
 
     marked = read_markers(Path(markers), list(by_path), rate_of, warnings.warn) if markers else {}
     for path, own in by_path.items():
-        whole, epochs = Summary(units), Epochs(units, marked.get(path, []))
+        whole, epochs = Summary(own.units), Epochs(own.units, marked.get(path, []))
         whole.add(own.rows, own.durations)
         epochs.add(own.rows, own.durations)
         faces = whole.faces(own.events)

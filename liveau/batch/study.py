@@ -31,6 +31,7 @@ from liveau.outputs.schema import number_columns, table_columns
 from liveau.outputs.summary import FaceSummary, Outcome
 from liveau.records import Floats
 from liveau.sources.discovery import Found
+from liveau.sources.footage import Footage
 
 
 class Study:
@@ -45,8 +46,6 @@ class Study:
         self._request, self._workers, self.model = request, workers, load_model(model)
         self.model.check_reads_video()
         self.found = found
-        if not self.found.footage:
-            raise self.found.faults[0]
         output = output.absolute() if workers.remote else output
         combined = output.suffix.lower() in TABLE_SUFFIXES
         folder = output.with_name(f".{output.name}{STORE_SUFFIX}") if combined else output / STORE_SUFFIX
@@ -76,7 +75,9 @@ class Study:
         self._record = Record(outputs.base)
         if not store.entries:
             take_over(store, outputs.output, combined=outputs.combined, warn=self.found.warnings.append)
-        template = Job("", self.found.footage[0], model, request.options, neutral=request.neutral)
+        if not (self.found.footage or store.entries):  # a study whose videos are all archived still has outputs
+            raise self.found.faults[0]
+        template = Job("", Footage(Path()), model, request.options, neutral=request.neutral)
         planner = Planner(request, self.found, store, self.model, template, self._lacks_overlay)
         self.plan = plan = planner.make(outputs.output, self._was_deleted, remote=self._workers.remote)
         self.failures += plan.failures

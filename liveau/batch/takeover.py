@@ -105,7 +105,8 @@ def _store_rows(
 ) -> Entry:
     first = next(blocks)
     openface = list(first.columns[list(first).index("frame") :]) if "face_id" in first else []
-    entry.units = units_of(_from_openface(first) if openface else first)
+    units = units_of(_from_openface(first) if openface else first)  # of all models, if the table has several
+    entry.units = tuple(unit for unit in units if unit in (entry.units or units))
     entry.holds = ["openface"] if openface else ["landmarks"] * ("z_0" in first)
     plain, columns = (list(table_columns(entry.units, landmarks=own).numbers) for own in (False, "z_0" in first))
     pictures: dict[int, str] = {}

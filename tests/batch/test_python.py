@@ -98,6 +98,12 @@ def test_arrays_are_photos(tmp_path, woman):
         liveau.annotate(woman[0] / 255)
 
 
+def test_an_array_tells_whether_the_neutral_face_was_used(woman, man):
+    with pytest.warns(UserWarning, match="array 1: the neutral face is someone else's"):
+        table = liveau.annotate([woman[42], man[0]], neutral=woman[0])
+    assert list(liveau.summary(table).neutral_given) == [1, 0]
+
+
 def test_a_hidden_unit_is_empty_unless_it_is_asked_for(annotate, tmp_path, woman):
     covered = woman[42].copy()
     covered[105:] = 200, 60, 30

@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import liveau
 from liveau.batch import store
 from tests.batch.conftest import LIVEAU, visible
 from tests.batch.media import scene, write_video
@@ -224,6 +225,34 @@ def test_outputs_of_0_1_0_are_taken_over_whole(annotate, record, folder, output,
     kept = old.set_index("source").loc["study/p2/b.mp4"]
     assert list(new.loc["study/p2/b.mp4", kept.index]) == list(kept)
     assert sum(name.endswith("a.report.html") or "a.mp4" in name for name in visible(Path(output).parts[0])) == 1
+
+
+def test_a_table_of_two_models_is_read_back_with_each_recording_s_own_units(annotate):
+    for folder in "study", "combined":
+        shutil.copytree(RELEASED / folder, folder)
+    Path("study/p2/b.mp4").unlink()
+    assert "not all measured alike" in annotate("study", "-o", "combined/all.csv").said
+    events = pd.read_csv("combined/all.events.csv")
+    assert "blink" in set(events.event[events.source == "study/p2/b.mp4"])
+    assert list(liveau.events("combined/all.csv").event) == list(events.event)
+    assert list(liveau.summary("combined/all.csv").loc[1, ["usable", "blinks"]]) == [1, 1]
+
+    shutil.rmtree("combined/.all.csv.liveau-store")
+    for name in "events", "summary":
+        Path(f"combined/all.{name}.csv").unlink()
+    assert annotate("study", "-o", "combined/all.csv", "--events", "--summary").status == 0
+    assert list(pd.read_csv("combined/all.events.csv").event) == list(events.event)
+    assert list(pd.read_csv("combined/all.summary.csv").loc[1, ["usable", "blinks"]]) == [1, 1]
+
+
+def test_a_summary_can_be_added_when_the_folder_of_videos_is_empty(annotate, record):
+    record("study/a.mp4")
+    annotate("study", "-o", "results")
+    Path("study/a.mp4").unlink()
+    ran = annotate("study", "-o", "results", "--summary", "--prune")
+    assert (ran.status, ran.lines[-1]) == (1, "liveau: study holds no videos or photos")
+    assert list(pd.read_csv("results/summary.csv").frames) == [8]
+    assert (annotate("study", "-o", "new").status, Path("new").exists()) == (1, False)
 
 
 def test_a_run_says_why_it_replaces_rows(annotate):
