@@ -126,7 +126,9 @@ def _at_rest(row: Row, face: str, known: Recordings) -> AtRest | None:
     name, home = row.given("neutral").replace("\\", "/"), row.table.path.parent
     path = next((path for path in (home / name, Path(name)) if name and state_of(path)[0]), None)
     if name and not path:
-        raise row.fault(f"the neutral face {name} is missing or empty, looking from {home.absolute()}")
+        if not _is_archived(row, known):
+            raise row.fault(f"the neutral face {name} is missing or empty, looking from {home.absolute()}")
+        path = home / name
     if not row.given("neutral_start") and not row.given("neutral_end"):
         return AtRest(path) if path else None
     if path is None:
@@ -138,6 +140,13 @@ def _at_rest(row: Row, face: str, known: Recordings) -> AtRest | None:
     if start == end:
         raise row.fault("its neutral stretch has no length")
     return AtRest(path, start, end, face)
+
+
+def _is_archived(row: Row, known: Recordings) -> bool:
+    """Whether the row's recordings are all gone, so that its neutral face may have gone with them."""
+    place = known.place_of(row, lambda _: None)
+    paths = known.below(place) if place else [row.table.path.parent / row["source"].replace("\\", "/")]
+    return not any(state_of(path)[1] for path in paths)
 
 
 def _rate_of(video: Path) -> float:

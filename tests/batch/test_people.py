@@ -18,6 +18,9 @@ def read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in "ann.png", "bob.png":
         Path(name).write_bytes(b"a face")
+    for path in RECORDINGS:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"a video")
 
     def parse(content):
         Path("people.csv").write_bytes(content if isinstance(content, bytes) else content.encode())

@@ -255,6 +255,18 @@ def test_a_summary_can_be_added_when_the_folder_of_videos_is_empty(annotate, rec
     assert (annotate("study", "-o", "new").status, Path("new").exists()) == (1, False)
 
 
+def test_a_participant_s_folder_can_be_archived_with_their_neutral_face(annotate, record):
+    record("study/p1/a.mp4"), record("study/p1/rest.mp4"), record("study/p2/b.mp4")
+    Path("study/people.csv").write_text("source,person,neutral\np1/a.mp4,P1,p1/rest.mp4\np2,P2,\n")
+    command = "study", "--people", "study/people.csv", "-o", "all.csv"
+    assert annotate(*command).status == 0
+    before = Path("all.csv").read_bytes()
+    Path("study/p1/rest.mp4").unlink()
+    assert "the neutral face p1/rest.mp4 is missing" in annotate(*command).said
+    shutil.rmtree("study/p1")
+    assert (annotate(*command).status, Path("all.csv").read_bytes()) == (0, before)
+
+
 def test_a_run_says_why_it_replaces_rows(annotate):
     for folder in "study", "results":
         shutil.copytree(RELEASED / folder, folder)
