@@ -39,8 +39,8 @@ def fitted_labels(units: tuple[str, ...], labels: Floats) -> Floats:
     filled = labels.copy()
     for whole in set(units) - set(fitted_units(units)):
         sides = [units.index(f"{whole}_{side}") for side in SIDES]
-        uncoded = np.isnan(labels[:, sides]).all(1)
-        filled[:, sides] = np.where(uncoded[:, None], labels[:, units.index(whole), None], labels[:, sides])
+        uncoded = np.isnan(labels[:, sides]).all(1, keepdims=True)
+        filled[:, sides] = np.where(uncoded, labels[:, units.index(whole), None], labels[:, sides])
     return filled[:, [units.index(unit) for unit in fitted_units(units)]]
 
 
