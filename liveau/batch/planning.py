@@ -249,7 +249,7 @@ class Planner:
         neutral = job.neutral if item.named else None
         if not item.named and item.old:
             own = item.old.settings
-            options = replace(options, mirrored=own["mirrored"], fps=own["fps"])
+            options = replace(options, mirrored=own.get("mirrored", False), fps=own["fps"])
         if remote:
             footage, neutral = footage._replace(path=footage.path.absolute()), neutral and neutral.absolute()
             resting = [row.neutral and row.neutral._replace(path=row.neutral.path.absolute()) for row in rows]

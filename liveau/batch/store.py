@@ -60,7 +60,7 @@ class Entry:
     path: str
     base: str = ""  # of its own outputs' names, from the study's folder
     place: int = 0  # in combined tables
-    content: str = ""  # its fingerprint; empty if 0.1.0 measured it
+    content: str = ""  # its fingerprint; empty if 0.1.0 measured it, and the file had moved or changed since
     extent: int = 0  # its bytes, or its pictures if it is a folder of frames
     state: str = ""  # its size and time of change; while these stay, it is not read again
     pictures: list[str] = field(default_factory=list)

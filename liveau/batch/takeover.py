@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path
@@ -11,8 +12,9 @@ import numpy as np
 
 from liveau.batch.job import WHOLE
 from liveau.batch.record import RECORD_SUFFIX, Record
-from liveau.batch.store import OPENFACE_PREFIX, STORE_SUFFIX, Entry, Rows, Store
-from liveau.errors import OutputError
+from liveau.batch.store import OPENFACE_PREFIX, STORE_SUFFIX, Entry, Rows, Store, digest_of, fingerprint
+from liveau.errors import InputError, OutputError
+from liveau.files import state_of
 from liveau.outputs.events import EYES_CLOSED
 from liveau.outputs.schema import table_columns
 from liveau.outputs.summary import FaceSummary, Outcome
@@ -77,7 +79,11 @@ def _read_table(store: Store, record: Record, table: Path, home: Path, combined:
             entry.base = table.relative_to(home).with_suffix("").as_posix()
         if source and source.removeprefix("./") != printable(entry.source):
             raise ValueError(f"it has {source} where its record has {entry.source}")
-        yield _store_rows(store, entry, (block for _, block in runs), known)
+        entry = _store_rows(store, entry, (block for _, block in runs), known)
+        if "base" not in listed and _is_unchanged(entry, listed):
+            with suppress(InputError):  # its rows can still be compared
+                entry.content, entry.extent = fingerprint(entry.footage)
+        yield entry
 
 
 def _runs(table: Path) -> Iterator[tuple[str, "pandas.DataFrame"]]:
@@ -98,6 +104,26 @@ def _migrated(listed: dict[str, Any], settings: dict[str, Any]) -> tuple[Entry, 
     if said["person"]:
         entry.cells, entry.roles = {WHOLE: {"person": said["person"]}}, dict.fromkeys(faces, WHOLE)
     return entry, {number: face | {"picture_offset": None} for number, face in faces.items()}
+
+
+def _is_unchanged(entry: Entry, listed: dict[str, Any]) -> bool:
+    """Whether an input of 0.1.0 is still the same file: its key then was a digest of its size, its time and its job.
+
+    Comparing rows cannot tell where 0.1.0 misplaced the face, as in a video that is upside down.
+    """
+    if os.path.realpath(entry.source) != os.path.realpath(entry.path):  # the study was copied, or is run from elsewhere
+        return False
+    files = [Path(entry.path, name) for name in entry.pictures or ("",)]
+    states = [state_of(Path(path)) for path in (*files, listed["neutral"]) if path]
+    # The record does not say which text columns the job had, nor whether its first warning came with the job.
+    titles = [[], *(["source", *person, *file] for person in ([], ["person"]) for file in ([], ["file"]))]
+    return any(
+        digest_of(
+            entry.settings, entry.source, listed["outcome"]["person"], texts, said, entry.pictures, states
+        ).startswith(entry.key)
+        for texts in titles
+        for said in ([], entry.outcome.warnings[:1])
+    )
 
 
 def _store_rows(

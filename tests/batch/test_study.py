@@ -1,5 +1,7 @@
 """A study over months: whatever happens between runs, no row and no edit is lost unasked, and none counts twice."""
 
+import hashlib
+import json
 import os
 import random
 import shutil
@@ -265,6 +267,24 @@ def test_a_participant_s_folder_can_be_archived_with_their_neutral_face(annotate
     assert "the neutral face p1/rest.mp4 is missing" in annotate(*command).said
     shutil.rmtree("study/p1")
     assert (annotate(*command).status, Path("all.csv").read_bytes()) == (0, before)
+
+
+def test_an_unchanged_file_is_recognised_though_0_1_0_misplaced_its_face(annotate, record):
+    shutil.copytree(RELEASED / "results", "results")
+    shutil.copytree(RELEASED / "study", "study")
+    record("study/p1/a.mp4", 50)  # its face is not where the table has it
+    for name, person in ("p1/a", "P1"), ("p2/b", "P2"):
+        video, path = Path(f"study/{name}.mp4"), Path(f"results/{name}.liveau.json")
+        (table,) = (stored := json.loads(path.read_text()))["tables"].values()
+        state = video.stat().st_size, video.stat().st_mtime_ns
+        facts = table["settings"], str(video), person, ("source", "person"), (), (), [state]  # as in 0.1.0's Job.key
+        key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+        table["inputs"][0] |= {"key": key, "path": str(video.absolute())}
+        path.write_text(json.dumps(stored))
+    Path("people.csv").write_text("source,person\nstudy,P1\n")
+    ran = annotate("study/p1", "--people", "people.csv", "-o", "results")
+    assert (ran.status, "Measuring 1 earlier recording again" in ran.said) == (0, True)
+    assert list(pd.read_csv("results/summary.csv").frames) == [50, 50]
 
 
 def test_a_run_says_why_it_replaces_rows(annotate):
