@@ -149,6 +149,20 @@ def load(_: Any, array: Any, where: Any, width: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
+def load_bytes(_: Any, array: Any, where: Any, width: Any) -> Any:
+    """array[index : index + width] of an array of uint8, as singles."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        pointer, singles = _integers(8, width.literal_value).as_pointer(), _vector(width.literal_value)
+        rows = (
+            builder.load(builder.bitcast(at, pointer), align=1) for at in _addresses(context, builder, signature, given)
+        )
+        return _joined(builder, (builder.uitofp(row, singles) for row in rows))
+
+    return _signature(array, where, width), emit
+
+
+@intrinsic(prefer_literal=True)
 def spread(_: Any, array: Any, where: Any, width: Any) -> Any:
     """array[index], `width` times."""
 

@@ -39,3 +39,16 @@ def test_a_crop_of_the_planes_is_a_crop_of_the_picture(tmp_path, kind, degrees):
         window.cut(frame.picture, from_planes, cv2.BORDER_CONSTANT)
         window.cut(image, from_image, cv2.BORDER_CONSTANT)
         assert cv2.absdiff(from_planes, from_image).mean() < 2
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_crop_is_what_opencv_makes(seed):
+    random = np.random.default_rng(seed)
+    height, width = random.integers(3, 90, 2)
+    image = cv2.GaussianBlur(random.integers(0, 256, (height, width, 3), np.uint8), (0, 0), 1)
+    image[-2:, -3:] = 77  # the kernel stops one pixel short of the very last one
+    window = Window(*random.uniform(-10, 100, 2), random.uniform(5, 90), random.uniform(-4, 4))
+    crop, flags = np.zeros((47, 47, 3), np.uint8), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    window.cut(image, crop, cv2.BORDER_REPLICATE)
+    expected = cv2.warpAffine(image, window.to_picture(47)[:2], (47, 47), None, flags, cv2.BORDER_REPLICATE)
+    assert cv2.absdiff(crop, expected).max() <= 2
