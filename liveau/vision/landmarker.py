@@ -37,7 +37,7 @@ _SMALLEST_WINDOW = 20.0  # pixels
 _OFF_CENTRE, _OFF_LEVEL, _MOST_REFITS = 0.1, 0.3, 2
 COVERED = 0.5  # the chance from which a point is hidden
 _TOWARDS_PROFILE = 40.0, 60.0  # degrees of yaw
-_FIRM_FIT, _DOUBTFUL_YAW = 0.999, 55.0  # past a profile the yaw can fall again, but the mesh then doubts its fit
+_FIRM_FIT, _DOUBTFUL_YAW = 0.95, 55.0  # past a profile the yaw can fall again, but the mesh then doubts its fit
 _UPPER_LIDS = 159, 386
 
 

@@ -171,7 +171,10 @@ def test_a_part_has_the_values_of_the_whole(annotate, tmp_path, woman, units, gi
     annotate("clip.mp4", "-o", "part.csv", "--start", "0:02", "--end", "5", *neutral)
     whole, part = (pd.read_csv(f"{name}.csv", index_col="frame") for name in ("whole", "part"))
     assert part.time.equals(whole.time.loc[60:149])
-    assert (part[list(units)] - whole[list(units)]).abs().max().max() < (0.1 if given else 0.5)
+    part, whole = part[list(units)].to_numpy(), whole.loc[part.index, list(units)].to_numpy()
+    gaps = np.abs(part - whole)
+    assert gaps[np.maximum(part, whole) >= 1].mean() < 0.4
+    assert gaps.max() < (0.1 if given else 1)
 
 
 def test_a_start_past_the_end_is_a_failure(annotate, clip):

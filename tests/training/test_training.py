@@ -150,10 +150,11 @@ def test_units_that_cannot_be_learned_are_named(base, listener):
 
 
 def test_adapting_follows_a_stricter_coder_and_leaves_other_units_alone(base, imagined):
+    """The coder gives AU12 without sides, so it holds for both."""
     (evidence, levels), smile = imagined, base.units.index("AU12")
-    labels = np.full_like(levels, np.nan)
-    labels[:1000, smile] = (levels[:1000, smile] - 1).clip(0)
-    stricter = posteriors(base.tree, evidence.features[1000:]).labels[:, smile] @ [0, 0, 1, 2, 3, 4]
+    sides, labels = base.sources[smile], np.full((len(levels), len(base.units)), np.nan)
+    labels[:1000, smile] = (levels[:1000, sides].max(1) - 1).clip(0)
+    stricter = (posteriors(base.tree, evidence.features[1000:]).labels[:, sides] @ [0, 0, 1, 2, 3, 4]).max(1)
 
     adapted, stubborn = adapt(base, evidence, labels, 3.0), adapt(base, evidence, labels, 1e9)
 
@@ -161,19 +162,19 @@ def test_adapting_follows_a_stricter_coder_and_leaves_other_units_alone(base, im
         before, after, same = (model.infer(evidence, method)[1000:, 0] for model in (base, adapted, stubborn))
         assert np.mean((after[:, smile] - stricter) ** 2) < 0.5 * np.mean((before[:, smile] - stricter) ** 2)
         np.testing.assert_allclose(same, before, atol=0.01)
-    np.testing.assert_array_equal(np.delete(adapted.cor.weights, smile, 1), np.delete(base.cor.weights, smile, 1))
+    np.testing.assert_array_equal(np.delete(adapted.cor.weights, sides, 1), np.delete(base.cor.weights, sides, 1))
     np.testing.assert_array_equal(
-        np.delete(adapted.tree.label_tables, smile, 0), np.delete(base.tree.label_tables, smile, 0)
+        np.delete(adapted.tree.label_tables, sides, 0), np.delete(base.tree.label_tables, sides, 0)
     )
 
 
 def test_fusion_finds_the_true_mixture_and_covers_nine_in_ten(base, imagined):
-    evidence, smile = imagined[0], base.units.index("AU12")
+    evidence, lips = imagined[0], base.units.index("AU25")
     by_cor, by_tree = (base.infer(evidence, method)[:, 0] for method in ("cor", "lt"))
     truth = 0.3 * by_cor + 0.7 * by_tree
     np.testing.assert_allclose(fit_fusion(base, evidence, truth).fusion.cor_shares, 0.3)
 
     truth += np.random.default_rng(0).normal(0, 0.5, truth.shape)
-    intensity, _, sd, _ = fit_fusion(base, evidence, truth).infer(evidence, "fused")[:, :, smile].T
-    inside = np.abs(intensity - truth[:, smile]) <= NINETY_PERCENT * sd
-    assert inside[intensity >= 1].mean() == pytest.approx(0.9, abs=0.02)
+    intensity, _, sd, _ = fit_fusion(base, evidence, truth).infer(evidence, "fused")[:, :, lips].T
+    inside = np.abs(intensity - truth[:, lips]) <= NINETY_PERCENT * sd
+    assert inside[np.maximum(intensity, truth[:, lips]) >= 1].mean() == pytest.approx(0.9, abs=0.02)
