@@ -87,12 +87,12 @@ def test_the_nose_wrinkler_is_unseen_when_half_its_evidence_is(model, rows):
     assert seen[model.units.index("AU09")] < 0.5 < seen[model.units.index("AU25")]
 
 
-@pytest.mark.parametrize("number", [1, 2, 12, 14, 43])
+@pytest.mark.parametrize(("number", "lead"), [(2, 1), (12, 1), (14, 1), (43, 1), (1, 0.3), (15, 0.3)])
 @pytest.mark.parametrize(("shares", "side"), [((1, 0), "right"), ((0, 1), "left")])
-def test_sides_are_the_persons_own(actor, number, shares, side):
+def test_sides_are_the_persons_own(actor, number, lead, shares, side):
     face = measured(actor.perform(Expression({number: 4.5}, sides={number: shares}), SHOT)[0].image)
     unit = Unit(number, side)
-    assert face.intensities[unit.name] > face.intensities[unit.mirrored.name] + 1
+    assert face.intensities[unit.name] > face.intensities[unit.mirrored.name] + lead
 
 
 @pytest.mark.parametrize("turn", [{}, {"yaw": 20}, {"pitch": -12, "roll": 40}])

@@ -44,7 +44,8 @@ def mutated(content, random):
     else:
         array, buffer = np.load(io.BytesIO(members[name])), io.BytesIO()
         with np.errstate(all="ignore"):
-            array.flat[random.integers(array.size)] = np.array(random.choice(ODD_NUMBERS)).astype(array.dtype)
+            place = random.integers(array.size or 1)
+            array.flat[place : place + 1] = np.array(random.choice(ODD_NUMBERS)).astype(array.dtype)
         np.save(buffer, array)
         members[name] = buffer.getvalue()
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:

@@ -197,6 +197,10 @@ def read(
         for feature in range(feature_count):
             seen, value = np.float32(1) - hidden_shares[face, feature], min(max(outputs[feature], 0.0), HIGHEST_FEATURE)
             log_variance = min(max(outputs[feature_count + feature], -LOG_VARIANCE_LIMIT), LOG_VARIANCE_LIMIT)
-            evidence[0, face, start + feature] = value if seen >= SEEN_THRESHOLD else math.nan
-            evidence[1, face, start + feature] = hidden_variances[face, feature] + math.exp(log_variance)
+            variance = hidden_variances[face, feature] + math.exp(log_variance)
+            usable = seen >= SEEN_THRESHOLD and math.isfinite(variance)  # odd weights in a model file can overflow
+            evidence[0, face, start + feature], evidence[1, face, start + feature] = (
+                value if usable else math.nan,
+                variance,
+            )
             evidence[2, face, start + feature] = seen

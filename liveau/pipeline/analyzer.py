@@ -18,7 +18,7 @@ from liveau.pipeline.calibration import clear_rows
 from liveau.pipeline.estimation import LiveEstimator
 from liveau.pipeline.settings import FilePath, Settings
 from liveau.records import Face, Image, Result, Track, join_tracks, rows_by_face, track_of_frame
-from liveau.sources.files import read_raw_frames
+from liveau.sources.files import read_frames
 from liveau.vision.landmarker import find_task
 from liveau.vision.tracker import Tracker
 
@@ -82,7 +82,7 @@ class Analyzer:
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that the first face waits for none. No result changes."""
         tracker, estimator = Tracker(1), LiveEstimator(self._settings)
-        for picture, _, time in islice(read_raw_frames(DEMO_CLIP), 3):
+        for picture, _, time in islice(read_frames(DEMO_CLIP), 3):
             estimator.estimate(tracker.update(picture, time), time, picture)
 
     def set_neutral(self, faces: Iterable[Face] | None = None, *, track: int | None = None) -> list[int]:
