@@ -34,6 +34,8 @@ DESCRIPTIONS = {
     "AU43": "eyes closed",
 }
 
+EYES_CLOSED = "AU43"  # the weaker of its sides, so that a wink is not shut eyes
+
 # Below this share of visible evidence, a value is inferred from the rest of the face.
 SEEN_THRESHOLD = 0.5
 

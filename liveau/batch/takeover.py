@@ -15,11 +15,11 @@ from liveau.batch.record import RECORD_SUFFIX, Record
 from liveau.batch.store import OPENFACE_PREFIX, STORE_SUFFIX, Entry, Rows, Store, digest_of, fingerprint
 from liveau.errors import InputError, OutputError
 from liveau.files import state_of
-from liveau.outputs.events import EYES_CLOSED
 from liveau.outputs.schema import table_columns
 from liveau.outputs.summary import FaceSummary, Outcome
 from liveau.outputs.table import durations_of, printable, read_blocks, rows_of, units_of
 from liveau.records import Floats
+from liveau.units import EYES_CLOSED
 
 if TYPE_CHECKING:
     import pandas

@@ -16,10 +16,9 @@ from liveau.engine.features import Evidence, FeatureTransform, Neutral
 from liveau.engine.shape import BETTER_SIDE_WEIGHT
 from liveau.errors import InputError, ModelError
 from liveau.records import Estimate, Floats, Integers, Track, summed_descriptors, track_of_points
-from liveau.units import SEEN_THRESHOLD, SIDES
+from liveau.units import EYES_CLOSED, SEEN_THRESHOLD, SIDES
 
 WIDEST_SD = 2.5  # no distribution on 0 to 5 spreads more
-_EYES_CLOSED = "AU43"  # the weaker of its sides, so that a wink is not shut eyes
 
 
 class Homes(NamedTuple):
@@ -152,7 +151,7 @@ class Model:
             *self.homes,
             fitted,
         )
-        _join_sides(fitted, self.sources, self.units.index(_EYES_CLOSED) if _EYES_CLOSED in self.units else -1, values)
+        _join_sides(fitted, self.sources, self.units.index(EYES_CLOSED) if EYES_CLOSED in self.units else -1, values)
         return values
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from liveau.outputs.schema import FRAME, TIME, Columns, by_face, seen_intensities, values_of
 from liveau.records import Floats
-from liveau.units import LEVEL_COUNT, SEEN_THRESHOLD, SIDES, Unit
+from liveau.units import EYES_CLOSED, LEVEL_COUNT, SEEN_THRESHOLD, SIDES, Unit
 
-BLINK, EYES_CLOSED = "blink", "AU43"
+BLINK = "blink"
 WINKS = tuple(f"wink_{side}" for side in SIDES)
 EYE_EVENTS = BLINK, *WINKS
 _EACH_EYE_CLOSED = tuple(f"{EYES_CLOSED}_{side}" for side in SIDES)

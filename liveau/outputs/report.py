@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from liveau.outputs.events import EYES_CLOSED, Event
+from liveau.outputs.events import Event
 from liveau.outputs.pages import Html, clock, embedded, figures, link, links, notes, percent, table, tag, write_page
 from liveau.outputs.schema import FRAME, TIME, by_face, seen_intensities
 from liveau.outputs.summary import FaceSummary, Outcome
 from liveau.records import Floats
-from liveau.units import LEVEL_LETTERS, SEEN_THRESHOLD, Unit
+from liveau.units import EYES_CLOSED, LEVEL_LETTERS, SEEN_THRESHOLD, Unit
 
 _SCRIPT, _UPLOT = Path(__file__).with_name("report.js"), Path(__file__).parents[1] / "vendor" / "uplot"
 _HIDDEN = -1  # in place of an intensity

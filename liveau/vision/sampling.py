@@ -32,7 +32,7 @@ def _warp(image: Image, matrix: Floats, target: Image, border: int, black: int, 
     halvings = math.ceil(math.log2(math.sqrt(abs(a * d - b * c)) / _LARGEST_STEP)) if smooth else 0
     if halvings > 0:
         factor = 1 << halvings
-        (left, right), (top, bottom) = _span(x, a * width, b * height, factor), _span(y, c * width, d * height, factor)
+        left, right, top, bottom = _bounds(matrix, width, height, 2 * factor)
         part = image[top:bottom, left:right]
         if min(part.shape[:2]) >= factor:
             image, shift = _shrunk(part, factor), (factor - 1) / 2
@@ -42,17 +42,11 @@ def _warp(image: Image, matrix: Floats, target: Image, border: int, black: int, 
         values = image.reshape(-1)
         values.flags.writeable = False  # or read-only frames would need the kernel compiled again
         if smooth:
-            _fetch(values, 3 * image.shape[1], *_reach(matrix, width, height, image.shape))
+            left, right, top, bottom = _bounds(matrix, width, height, 0)
+            _fetch(values, 3 * image.shape[1], top, min(bottom, len(image)), 3 * left, 3 * min(right, image.shape[1]))
         _warp_bgr(values, image.shape[1], image.shape[0], np.ascontiguousarray(matrix), target)
     else:
         cv2.warpAffine(image, matrix, (width, height), target, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, border, black)
-
-
-def _reach(matrix: Floats, width: int, height: int, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
-    """The first and the last row, and the same of a row's bytes, that a crop of this size reads."""
-    (a, b, x), (c, d, y) = matrix.tolist()
-    (left, right), (top, bottom) = _span(x, a * width, b * height, 0), _span(y, c * width, d * height, 0)
-    return top, min(bottom, shape[0]), 3 * left, 3 * min(right, shape[1])
 
 
 @kernel
@@ -90,9 +84,15 @@ def _warp_bgr(values: Image, width: int, height: int, matrix: Floats, target: Im
             made[i] = np.int32(blended[i] + single(0.5))
 
 
-def _span(corner: float, along: float, across: float, factor: int) -> tuple[int, int]:
+def _bounds(matrix: Floats, width: int, height: int, margin: int) -> tuple[int, int, int, int]:
+    """The left, right, top and bottom of the pixels under a crop of this size, with a margin."""
+    (a, b, x), (c, d, y) = matrix.tolist()
+    return *_span(x, a * width, b * height, margin), *_span(y, c * width, d * height, margin)
+
+
+def _span(corner: float, along: float, across: float, margin: int) -> tuple[int, int]:
     """The pixels under a parallelogram on one axis, with a margin."""
-    middle, reach = corner + (along + across) / 2, (abs(along) + abs(across)) / 2 + 2 * factor
+    middle, reach = corner + (along + across) / 2, (abs(along) + abs(across)) / 2 + margin
     return max(int(middle - reach), 0), max(int(middle + reach), 0)
 
 

@@ -61,7 +61,6 @@ class Batch(NamedTuple):
     pool_weights: Tensor  # (..., frames): each frame's weight on every frame of its row
     given: Tensor  # 1 where a frame's pool counts as given by the user
     alone: Tensor  # the frame is a photo, unrelated to the rest of its row
-    places: Integers  # in the corpus
     is_real: Flags  # a coded picture as it was
 
 
@@ -127,7 +126,7 @@ class Batches:
         seen = (regions[0].hidden_shares <= 1 - SEEN_THRESHOLD).all(-1).numpy()
         middles = levels.mean(2).amax(2).numpy()[..., self._units]
         weights, given = map(torch.from_numpy, _draw_pools(middles, seen, alone[:, None, None], random))
-        return Batch(regions, levels, weights, given.float(), torch.from_numpy(alone[:, None]), places, is_real)
+        return Batch(regions, levels, weights, given.float(), torch.from_numpy(alone[:, None]), is_real)
 
     def _row(self, sittings: Integers, unrelated: bool) -> Integers:
         if unrelated:

@@ -13,7 +13,7 @@ from liveau.engine.features import Evidence, RegionTransform
 from liveau.engine.model import Homes, Model
 from liveau.engine.region import HIGHEST_FEATURE, LOG_VARIANCE_LIMIT
 from liveau.engine.shape import BETTER_SIDE_WEIGHT
-from liveau.records import Flags, Floats, Integers
+from liveau.records import Flags, Floats
 from liveau.training import heads
 from liveau.training.featuring import Features
 from liveau.training.tree import unconnected_labels
@@ -44,7 +44,6 @@ class Rows(NamedTuple):
     variances: Floats
     seen: Floats
     labels: Floats  # of MODEL_UNITS; NaN where uncoded
-    subject: Integers
     is_real: Flags  # a coded picture, with nothing grafted on or taken away
 
     @classmethod
@@ -77,9 +76,7 @@ def feature_rows(
         features[seen < SEEN_THRESHOLD] = np.nan
         low, high = bounds_of(batch.levels.flatten(0, 1).numpy(), MODEL_UNITS).astype(float).swapaxes(0, 1)
         labels = np.where(high - low < _WIDEST_LABEL, np.where(low > 0, (low + high) / 2, 0), np.nan).clip(0, 5)
-        parts.append(
-            Rows(features, variances, seen, labels, examples.subject[batch.places.ravel()], batch.is_real.ravel())
-        )
+        parts.append(Rows(features, variances, seen, labels, batch.is_real.ravel()))
     rows = Rows.joined(parts)
     return rows.where(rows.seen.max(1) >= SEEN_THRESHOLD)
 

@@ -145,7 +145,7 @@ def train_region(
     descent, features = Descent(network, steps, _LEARNING_RATE, _DECAY), plan.features
     lefts = torch.tensor([place for place, feature in enumerate(features) if feature.side == "left"])
     for _ in range(steps):
-        (drawn,), levels, pool_weights, given, alone, _, is_real = batches.draw()
+        (drawn,), levels, pool_weights, given, alone, is_real = batches.draw()
         _disturb(drawn.codes, alone[..., None], strangers)
         bounds = torch.from_numpy(bounds_of(levels.numpy(), features))
         with quick_products():

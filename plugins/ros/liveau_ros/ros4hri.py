@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from liveau import LANDMARKS_68, Face
-from liveau.outputs.events import BLINK, EYES_CLOSED, WINKS, event_names
+from liveau.outputs.events import BLINK, WINKS, event_names
 from liveau.records import Floats, Gaze, Pose, quaternion_of
-from liveau.units import LEVEL_COUNT, Unit
+from liveau.units import EYES_CLOSED, LEVEL_COUNT, Unit
 from liveau_ros.images import Lens, Picture
 
 UNIT_SLOTS = 99  # an AU's number is its index
