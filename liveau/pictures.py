@@ -9,10 +9,17 @@ from liveau.errors import InputError
 from liveau.records import Floats, Frame, Image
 
 
+class Plane(NamedTuple):
+    """Rows of bytes, which a decoder may have padded beyond `width`."""
+
+    rows: Image
+    width: int
+
+
 class Planes(NamedTuple):
     """Luma and chroma. Turning all of a large frame into BGR costs more than measuring a face in it."""
 
-    planes: list[Image]
+    planes: list[Plane]
     placements: Floats  # for each plane, 2 x 3: from the upright picture's pixels to its own
     colours: Floats  # 3 x 4: from Y, U, V and 1 to B, G, R
     shape: tuple[int, int]  # upright: height, width
@@ -30,7 +37,7 @@ def as_bgr(array: object, name: str) -> Image:
     """A caller's BGR or grey picture as BGR. Raises InputError for anything else, calling it `name`."""
     if isinstance(array, np.ndarray) and array.dtype == np.uint8 and array.size and array.ndim > 1:
         if array.shape[2:] == (3,):
-            return array
+            return np.ascontiguousarray(array)
         if array.shape[2:] in ((), (1,)):
             return np.dstack([array] * 3)
     given = f"{array.dtype} of shape {array.shape}" if isinstance(array, np.ndarray) else type(array).__name__

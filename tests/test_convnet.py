@@ -17,13 +17,19 @@ from tests.references.convnet import session
 def errors(stages, inputs, draw):
     """For each layer, the largest and the root-mean-square error, as shares of the spread of its values."""
     layers = [layer for stage in stages for layer in stage]
-    network, reference = ConvNet(stages, inputs), session(layers, inputs, [layer.target for layer in layers])
+    targets = [layer.target for layer in layers]
+    network, reference = ConvNet(stages, inputs, targets), session(layers, inputs, targets)
+    results = set(targets) - {name for layer in layers for name in (layer.source, layer.residual)}
+    frugal = ConvNet(stages, inputs, results)  # its other maps overwrite each other
     for _ in range(2):  # the second run meets what the first left in memory
         given = {name: draw(side, channels) for name, (side, channels) in inputs.items()}
-        for name, values in given.items():
-            network.maps[name][1:-1, 1:-1] = values
-        for stage in range(len(stages)):
-            network.run(stage)
+        for runner in network, frugal:
+            for name, values in given.items():
+                runner.maps[name][1:-1, 1:-1] = values
+            for stage in range(len(stages)):
+                runner.run(stage)
+    for name in results:
+        np.testing.assert_array_equal(frugal.maps[name], network.maps[name])
     expected = reference.run(None, {name: values.transpose(2, 0, 1)[None] for name, values in given.items()})
     found = []
     for layer, (values,) in zip(layers, expected, strict=True):
@@ -39,16 +45,17 @@ def in_single_precision(stages):
 
 @pytest.mark.parametrize(
     ("name", "darkest", "rounding"),  # the mesh's inner maps are measured, and a detector only places a first window
-    [("mesh", 0, 0.005), ("detector_short_range", -1, 0.03), ("detector_full_range", -1, 0.03)],
+    [("mesh", 0, 0.005), ("detector_short_range", -255, 0.03), ("detector_full_range", -255, 0.03)],
 )
 def test_every_layer_of_the_face_networks(name, darkest, rounding, demo_frames):
     (stages, description), random = read_layers(GOOGLE_NETWORKS / f"{name}.npz"), np.random.default_rng(0)
+    stages[0][0] = stages[0][0]._replace(filters=stages[0][0].filters / np.float32(255), limit=255.0)
 
     def draw(side, channels):
         if channels > 3:
             return random.normal(0, 1, (side, side, channels)).astype(np.float32)
         picture = cv2.resize(demo_frames[random.integers(len(demo_frames))], (side, side))[..., ::-1]
-        return np.float32(darkest + (1 - darkest) / 255 * picture)
+        return np.float32(darkest + (1 - darkest / 255) * picture)
 
     assert errors(in_single_precision(stages), description["inputs"], draw)[0].max() < 2e-4
     assert errors(stages, description["inputs"], draw)[1].max() < rounding
@@ -66,10 +73,14 @@ def test_random_networks_whose_sizes_fill_no_tile_or_band(seed):
             fields |= {"depthwise": random.normal(0, 0.3, (3, 3, inputs)).astype(np.float32), "limit": 16.0}
         layers.append(Layer(source, target, filters, bias, slopes=slopes, **fields))
 
-    side, narrow = 4 * int(random.integers(1, 8)), int(random.integers(1, 70))
+    side, narrow = 4 * int(random.integers(1, 8 if seed % 3 else 40)), int(random.integers(1, 70))
     wide = narrow + int(random.integers(70))
-    add("stem", "in", narrow, int(random.choice([3, 5])), stride=2, margin=1)
-    add("same", "stem", wide, depthwise=True, margin=1, residual="stem")
+    stem_side, stem_margin = [(3, 0), (3, 1), (5, 1), (5, 1)][seed % 4]
+    add("stem", "in", narrow, stem_side, stride=2, margin=stem_margin)
+    layers[0] = layers[0]._replace(filters=layers[0].filters / np.float32(255), limit=255.0)
+    add("once", "stem", narrow, depthwise=True, margin=1, residual="stem")
+    add("twice", "once", narrow, depthwise=True, margin=1, residual="once")
+    add("same", "twice", wide, depthwise=True, margin=1, residual="twice")
     add("pooled", "same", wide, depthwise=True, stride=2, margin=seed % 2, residual="same")
     add("neck", "pooled", 8, depthwise=True, margin=1)
     add("skipped", "neck", wide, depthwise=True, margin=1, residual="pooled")
@@ -78,7 +89,7 @@ def test_random_networks_whose_sizes_fill_no_tile_or_band(seed):
     stages, inputs = [layers[:2], layers[2:]], {"in": (side, 3)}
 
     def draw(side, channels):
-        return random.random((side, side, channels), np.float32)
+        return np.float32(random.integers(0, 256, (side, side, channels)))
 
     assert errors(in_single_precision(stages), inputs, draw)[0].max() < 1e-4
     assert errors(stages, inputs, draw)[0].max() < 0.01
@@ -94,12 +105,11 @@ def test_the_kernels_of_other_processors(features, tmp_path):
 
 
 def test_an_image_is_shown_with_its_gain_inside_the_border():
-    image = np.random.default_rng(0).integers(0, 256, (7, 7, 3), np.uint8)
-    network = ConvNet(
-        [[Layer("in", "out", np.ones((1, 1, 3, 1), np.float32), np.zeros(1, np.float32))]], {"in": (7, 3)}
-    )
-    network.show("in", image, 0.5, -1)
-    np.testing.assert_array_equal(network.maps["in"], np.pad(0.5 * image - 1, [(1, 1), (1, 1), (0, 0)]))
+    image = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
+    layer = Layer("in", "out", np.ones((3, 3, 3, 1), np.float32), np.zeros(1, np.float32), stride=2)
+    network = ConvNet([[layer]], {"in": (8, 3)}, ["out"])
+    network.show("in", image, 2, -255)
+    np.testing.assert_array_equal(network.maps["in"], np.pad(2.0 * image - 255, [(1, 1), (1, 1), (0, 0)]))
     with pytest.raises(ValueError, match="does not fit"):
         network.show("in", image[1:])
 

@@ -97,7 +97,7 @@ def test_a_given_face_goes_to_the_person_whom_it_fits(data):
         given = model.given_neutral(face("neutral", name))
         neutrals = Neutrals(model.transform, given)
         for track, other in enumerate(names):
-            neutrals.learned(track).add(model.transform.view(face("smiling", other)))
+            model.transform.learn(model.transform.view(face("smiling", other)), neutrals.learned(track))
         neutrals.seen_together(range(3))
         assert [track for track in range(3) if neutrals.of(track) is given] == [owner]
 

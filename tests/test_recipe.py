@@ -76,7 +76,7 @@ def test_the_kernels_compute_what_the_trainer_trains(demo_frames, tmp_path):
     skin = Skin(SkinSummary(*plan.appearance_places(), skins[1].export().summariser), trainable[1].export())
     transform = RegionTransform([Region(shape, trainable[0].export())], [skin], appearance_digest())
     views, neutral = transform.view(rows), transform.unknown_neutral()
-    neutral.add(views)
+    transform.learn(views, neutral)
     neutral.resting = np.zeros(transform.feature_count)
     evidence = transform.evidence(views, neutral)
 

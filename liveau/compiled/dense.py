@@ -1,45 +1,65 @@
-"""A fully connected layer for one face at a time."""
+"""Fully connected layers for one face at a time.
+
+Reading the weights takes longer than multiplying them, so they are kept as 16-bit integers, in the order of use.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from liveau.compiled import inner_kernel
-from liveau.compiled.lanes import larger, load, spread, store
+from liveau.compiled.lanes import VECTOR, aligned, larger, load, spaced, spread, store, summed, whole, zeros
 
-_WIDE, _NARROW = 64, 16  # outputs that stay in registers
+Singles = NDArray[np.float32]
+# A row for each layer: its inputs, its outputs, and where it starts in the other two arrays. Those hold each layer's
+# weights, and the step of each input's weights followed by the biases.
+Layers = tuple[NDArray[np.int64], NDArray[np.int16], Singles]
+
+_ROWS = 8  # inputs that are multiplied side by side, so that no sum waits for another
+_STEPS = np.iinfo(np.int16).max
+
+
+def pack_layers(layers: Iterable[Singles]) -> Layers:
+    """For `dense`. Each layer is (inputs + 1, outputs), its last row the bias."""
+    table, weights, singles, weight_count, single_count = [], [], [], 0, 0
+    for layer in layers:
+        inputs, outputs = len(layer) - 1, layer.shape[1]
+        matrix = np.zeros((whole(inputs, _ROWS) + 1, whole(outputs, VECTOR)), np.float32)
+        matrix[:inputs, :outputs], matrix[-1, :outputs] = layer[:-1], layer[-1]
+        steps = (np.abs(matrix[:-1]).max(1, initial=0) / _STEPS).clip(np.finfo(np.float32).tiny)
+        rounded = np.rint(matrix[:-1] / steps[:, None]).astype(np.int16)
+        weights.append(rounded.reshape(len(steps), matrix.shape[1] // VECTOR, VECTOR).swapaxes(0, 1).ravel())
+        singles.append(np.append(steps, matrix[-1]))
+        table.append((inputs, outputs, weight_count, single_count))
+        weight_count, single_count = weight_count + len(weights[-1]), single_count + len(singles[-1])
+    return np.array(table, np.int64), aligned(np.concatenate(weights)), aligned(np.concatenate(singles))
 
 
 @inner_kernel
-def dense(
-    given: NDArray[np.float32],
-    layer: NDArray[np.float32],
-    made: NDArray[np.float32],
-    rectify: bool,
-    rows: NDArray[np.int64],
-) -> None:
-    """Fill `made` from `given` and a `layer` of (inputs + 1, outputs), whose last row, the bias, may be absent.
+def widest(layers: Layers) -> int:
+    """Enough room for the inputs and the outputs of any one layer."""
+    table, most = layers[0], 0
+    for index in range(len(table)):
+        most = max(most, table[index, 0] + table[index, 1])
+    return most + _ROWS + VECTOR
 
-    Zero inputs, half of all after a rectifier, are skipped. `rows` is room for the numbers of the others.
-    """
-    count, width, floor = np.uintp(0), len(made), np.float32(0 if rectify else -np.inf)
-    for i in range(len(given)):
-        rows[count] = i
-        count += np.uintp(given[i] != 0)
-    bias, has_bias = (len(layer) - 1) * width, np.float32(len(layer) > len(given))
-    wide = width & -_WIDE
-    for column in range(0, wide, _WIDE):
-        sums = load(layer, bias + column, _WIDE) * has_bias
-        for k in range(count):
-            sums += spread(given, rows[k], _WIDE) * load(layer, rows[k] * width + column, _WIDE)
-        store(made, column, larger(sums, floor))
-    for first in range(wide, width if width >= _NARROW else 0, _NARROW):
-        column = min(first, width - _NARROW)  # the last vector overlaps the one before
-        rest = load(layer, bias + column, _NARROW) * has_bias
-        for k in range(count):
-            rest += spread(given, rows[k], _NARROW) * load(layer, rows[k] * width + column, _NARROW)
-        store(made, column, larger(rest, floor))
-    for column in range(width if width < _NARROW else 0):
-        last = layer[-1, column] * has_bias
-        for k in range(count):
-            last += given[rows[k]] * layer[rows[k], column]
-        made[column] = max(last, floor)
+
+@inner_kernel
+def dense(layers: Layers, index: int, given: Singles, made: Singles, rectify: bool, work: Singles) -> None:
+    """Fill the start of `made` from the start of `given`, which may be the same array. `work` is `widest` long."""
+    table, weights, singles = layers
+    inputs, outputs, cursor, steps = table[index, 0], table[index, 1], table[index, 2], table[index, 3]
+    rows, floor = (inputs + _ROWS - 1) & -_ROWS, np.float32(0 if rectify else -np.inf)
+    for i in range(np.uintp(inputs)):
+        work[i] = given[i] * singles[np.uintp(steps + np.intp(i))]
+    for i in range(np.uintp(inputs), np.uintp(rows)):
+        work[i] = 0
+    for column in range(0, outputs, VECTOR):
+        sums = zeros(_ROWS, VECTOR)
+        for row in range(0, rows, _ROWS):
+            sums += spread(work, spaced(row, 1, _ROWS), VECTOR) * load(weights, spaced(cursor, VECTOR, _ROWS), VECTOR)
+            cursor += _ROWS * VECTOR
+        store(work, rows + column, larger(summed(sums) + load(singles, steps + rows + column, VECTOR), floor))
+    for i in range(np.uintp(outputs)):
+        made[i] = work[np.uintp(rows + np.intp(i))]

@@ -30,6 +30,20 @@ def _processor_features() -> list[str]:
 
 HAS_AVX512, _HAS_AVX2 = (feature in _processor_features() for feature in ("+avx512bw", "+avx2"))
 VECTOR = 16 if HAS_AVX512 else 8  # singles
+_LINE = 64  # bytes
+
+
+def aligned(values: NDArray[Any], *, writeable: bool = False) -> NDArray[Any]:
+    """A copy of a flat array that starts on a cache line, since a vector that straddles two costs two loads."""
+    spare = np.empty(values.nbytes + _LINE, np.uint8)
+    copy = spare[-spare.ctypes.data % _LINE :][: values.nbytes].view(values.dtype)
+    copy[:], copy.flags.writeable = values, writeable
+    return copy
+
+
+def whole(count: int, unit: int) -> int:
+    """`count`, rounded up to a multiple of `unit`."""
+    return -(-count // unit) * unit
 
 
 class _Block(types.Type):
@@ -65,8 +79,26 @@ def _repeated(builder: Any, single: Any, width: int) -> Any:
     return builder.shuffle_vector(vector, vector, _integers(32, width)(None))
 
 
+def _picked(builder: Any, *vectors: Any, among: range) -> Any:
+    """Some lanes of one vector, or of two end to end."""
+    return builder.shuffle_vector(vectors[0], vectors[-1], _integers(32, len(among))(list(among)))
+
+
 def _rows(builder: Any, block: Any) -> list[Any]:
     return [builder.extract_value(block, row) for row in range(block.type.count)]
+
+
+def _call(builder: Any, name: str, result: Any, *given: Any) -> Any:
+    """One of LLVM's own functions."""
+    declared = builder.module.globals.get(name)
+    return builder.call(
+        declared or ir.Function(builder.module, ir.FunctionType(result, [v.type for v in given]), name), given
+    )
+
+
+def _rounded(builder: Any, row: Any) -> Any:
+    width = row.type.count
+    return builder.fptosi(_call(builder, f"llvm.rint.v{width}f32", row.type, row), _integers(32, width))
 
 
 # Arithmetic
@@ -116,6 +148,25 @@ _define(larger, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a
 _define(smaller, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, rows: Any, width: Any) -> Any:
+    block = _Block(rows.literal_value, width.literal_value)
+    return block(rows, width), lambda context, *_: context.get_constant_null(block)
+
+
+@intrinsic
+def summed(_: Any, block: Any) -> Any:
+    """The sum of a block's rows, whose number is a power of two."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        rows = _rows(builder, given[0])
+        while len(rows) > 1:
+            rows = [builder.fadd(a, b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
+        return _joined(builder, rows)
+
+    return _Block(1, block.width)(block), emit
+
+
 # Memory. `where` is an index, for one row, or a tuple of indices, for a row at each.
 
 
@@ -134,32 +185,43 @@ def _signature(array: Any, where: Any, width: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, where: Any, width: Any) -> Any:
-    """array[index : index + width]. A load from a read-only array may move out of its loop."""
+    """array[index : index + width], as singles. A load from a read-only array may move out of its loop."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        pointer = _vector(width.literal_value).as_pointer()
-        rows = [
-            builder.load(builder.bitcast(at, pointer), align=4) for at in _addresses(context, builder, signature, given)
-        ]
+        stored = ir.VectorType(context.get_data_type(array.dtype), width.literal_value)
+        addresses = (builder.bitcast(at, stored.as_pointer()) for at in _addresses(context, builder, signature, given))
+        rows = [builder.load(at, align=array.dtype.bitwidth // 8) for at in addresses]
         for row in rows if not array.mutable else []:
             row.set_metadata("invariant.load", builder.module.add_metadata([]))
+        if array.dtype != types.float32:
+            rows = [
+                (builder.sitofp if array.dtype.signed else builder.uitofp)(row, _vector(stored.count)) for row in rows
+            ]
         return _joined(builder, rows)
 
     return _signature(array, where, width), emit
 
 
 @intrinsic(prefer_literal=True)
-def load_bytes(_: Any, array: Any, where: Any, width: Any) -> Any:
-    """array[index : index + width] of an array of uint8, as singles."""
+def load_pixels(_: Any, image: Any, where: Any, channels: Any, skipped: Any) -> Any:
+    """Two neighbouring pixels from each of these places in an array of bytes: two blocks, with a row per channel.
+
+    It reads two more bytes than those, and `skipped` of them come before the pixels.
+    """
+    count, depth, first = len(where), channels.literal_value, skipped.literal_value
+    size = 2 * depth + 2
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        pointer, singles = _integers(8, width.literal_value).as_pointer(), _vector(width.literal_value)
-        rows = (
-            builder.load(builder.bitcast(at, pointer), align=1) for at in _addresses(context, builder, signature, given)
-        )
-        return _joined(builder, (builder.uitofp(row, singles) for row in rows))
+        words = _integers(8 * size, count)(None)
+        for place, address in enumerate(_addresses(context, builder, signature, given)):
+            word = builder.load(builder.bitcast(address, words.type.element.as_pointer()), align=1)
+            words = builder.insert_element(words, word, ir.IntType(32)(place))
+        values = builder.bitcast(words, _integers(8, size * count))
+        picked = (_picked(builder, values, among=range(first + at, size * count, size)) for at in range(2 * depth))
+        rows = [builder.uitofp(row, _vector(count)) for row in picked]
+        return _joined(builder, [_joined(builder, rows[:depth]), _joined(builder, rows[depth:])])
 
-    return _signature(array, where, width), emit
+    return types.UniTuple(_Block(depth, count), 2)(image, where, channels, skipped), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -175,14 +237,33 @@ def spread(_: Any, array: Any, where: Any, width: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, where: Any, block: Any) -> Any:
-    """array[index : index + width] = row"""
+    """array[index : index + width] = row. In an array of integers the values are rounded, and must fit."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
         for place, address in enumerate(_addresses(context, builder, signature, given)):
             row = builder.extract_value(given[2], place)
-            builder.store(row, builder.bitcast(address, row.type.as_pointer()), align=4)
+            if array.dtype != types.float32:
+                row = builder.trunc(_rounded(builder, row), _integers(array.dtype.bitwidth, block.width))
+            builder.store(row, builder.bitcast(address, row.type.as_pointer()), align=array.dtype.bitwidth // 8)
 
     return types.void(array, where if isinstance(where, types.BaseTuple) else types.intp, block), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, where: Any) -> Any:
+    """Start bringing array[index] into the cache. The index may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        (address,), read_keep_data = _addresses(context, builder, signature, given), map(ir.IntType(32), (0, 3, 1))
+        _call(
+            builder,
+            "llvm.prefetch.p0",
+            ir.VoidType(),
+            builder.bitcast(address, ir.IntType(8).as_pointer()),
+            *read_keep_data,
+        )
+
+    return types.void(array, types.intp), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -212,7 +293,8 @@ def listed(_: Any, table: Any, first: Any, shift: Any, count: Any) -> Any:
 # products' 32-bit sum. Other processors gain nothing by that: there a lane stays one single, and nothing is rounded.
 
 PACKED_PER_LANE = 2 if _HAS_AVX2 else 1
-_LARGEST_PACKED = 32767
+PACKED: type[np.generic] = np.int16 if _HAS_AVX2 else np.float32
+LARGEST_PACKED = 32767
 
 
 def packed_matrix(first_sums: NDArray[np.floating], rows: NDArray[np.floating]) -> NDArray[np.float32]:
@@ -223,14 +305,6 @@ def packed_matrix(first_sums: NDArray[np.floating], rows: NDArray[np.floating]) 
     return np.vstack([first_sums.round().astype(np.int32), pairs.view(np.int32)[..., 0]]).view(np.float32)
 
 
-def _call(builder: Any, name: str, result: Any, *given: Any) -> Any:
-    """One of LLVM's own functions."""
-    declared = builder.module.globals.get(name)
-    return builder.call(
-        declared or ir.Function(builder.module, ir.FunctionType(result, [v.type for v in given]), name), given
-    )
-
-
 @intrinsic
 def packed(_: Any, block: Any) -> Any:
     """A row of values as packed factors, rounded and limited to their range."""
@@ -238,10 +312,9 @@ def packed(_: Any, block: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         if PACKED_PER_LANE == 1:
             return given[0]
-        (row,), whole = _rows(builder, given[0]), _integers(32, block.width)
-        row = builder.fptosi(_call(builder, f"llvm.rint.v{block.width}f32", row.type, row), whole)
-        for limit, value in ("smin", _LARGEST_PACKED), ("smax", -_LARGEST_PACKED - 1):
-            row = _call(builder, f"llvm.{limit}.v{block.width}i32", whole, row, whole([value] * block.width))
+        row, kind = _rounded(builder, *_rows(builder, given[0])), _integers(32, block.width)
+        for limit, value in ("smin", LARGEST_PACKED), ("smax", -LARGEST_PACKED - 1):
+            row = _call(builder, f"llvm.{limit}.v{block.width}i32", kind, row, kind([value] * block.width))
         return _joined(
             builder, [builder.bitcast(builder.trunc(row, _integers(16, block.width)), _vector(block.width // 2))]
         )
@@ -256,16 +329,15 @@ def add_products(sums: Lanes, first: Lanes, second: Lanes) -> Lanes:
 def _add_pair_products(builder: Any, sums: Any, first: Any, second: Any) -> Any:
     instruction = "llvm.x86.avx512.pmaddw.d.512" if HAS_AVX512 else "llvm.x86.avx2.pmadd.wd"
 
-    def lanes(*vectors: Any, among: range) -> Any:
-        return builder.shuffle_vector(vectors[0], vectors[-1], _integers(32, len(among))(list(among)))
-
     parts = []  # the instruction takes one register at a time
     for start in range(0, sums.type.count, VECTOR):
-        total, *factors = (lanes(row, among=range(start, start + VECTOR)) for row in (sums, first, second))
-        pairs, whole = [builder.bitcast(row, _integers(16, 2 * VECTOR)) for row in factors], _integers(32, VECTOR)
-        parts.append(builder.add(builder.bitcast(total, whole), _call(builder, instruction, whole, *pairs)))
+        total, *factors = (_picked(builder, row, among=range(start, start + VECTOR)) for row in (sums, first, second))
+        pairs, kind = [builder.bitcast(row, _integers(16, 2 * VECTOR)) for row in factors], _integers(32, VECTOR)
+        parts.append(builder.add(builder.bitcast(total, kind), _call(builder, instruction, kind, *pairs)))
     while len(parts) > 1:
-        parts = [lanes(a, b, among=range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        parts = [
+            _picked(builder, a, b, among=range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)
+        ]
     return builder.bitcast(parts[0], sums.type)
 
 
@@ -283,9 +355,9 @@ def unpacked(_: Any, sums: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         if PACKED_PER_LANE == 1:
             return given[0]
-        whole = _integers(32, sums.width)
+        kind = _integers(32, sums.width)
         return _joined(
-            builder, (builder.sitofp(builder.bitcast(row, whole), row.type) for row in _rows(builder, given[0]))
+            builder, (builder.sitofp(builder.bitcast(row, kind), row.type) for row in _rows(builder, given[0]))
         )
 
     return sums(sums), emit

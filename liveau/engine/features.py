@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from liveau.engine.archive import LANDMARK_SCHEME
-from liveau.engine.region import RegionNetwork, SkinSummary, add_appearance, add_to_pools, encode, read
-from liveau.engine.shape import ShapeModel, describe
+from liveau.engine.region import RegionNetwork, RegionNetworks, SkinSummary, View
+from liveau.engine.shape import ShapeModel, describe_into
 from liveau.files import appearance_digest
 from liveau.records import DESCRIPTOR_SIZE, POINT_COUNT, Floats, Floats32, Track, copy_column
 
@@ -29,14 +29,6 @@ class Skin(NamedTuple):
     network: RegionNetwork
 
 
-class RegionView(NamedTuple):
-    """One region of N faces, before any neutral face is considered."""
-
-    encoded: Floats32
-    hidden_shares: Floats32  # (N, F)
-    variances: Floats  # (N, F) from hidden points
-
-
 class Evidence(NamedTuple):
     """Three (N, features) arrays. A feature is NaN where it is missing."""
 
@@ -47,10 +39,10 @@ class Evidence(NamedTuple):
 
 @dataclass(slots=True)
 class Neutral:
-    """What is known of one person's neutral face: running sums, one array per region."""
+    """What is known of one person's neutral face: running sums, which a FeatureTransform lays out."""
 
-    pools: list[Floats]
-    totals: list[Floats]
+    pools: Floats
+    totals: Floats
     resting: Floats | None = None  # if the user called these frames neutral: the features that they still have
     descriptors: Floats32 = field(default_factory=lambda: np.zeros(DESCRIPTOR_SIZE, np.float32))  # whose face it is
 
@@ -58,15 +50,10 @@ class Neutral:
     def given(self) -> bool:
         return self.resting is not None
 
-    def add(self, views: Sequence[RegionView]) -> None:
-        """Count in these frames. A transform that takes no neutral face has no pools, so nothing is added."""
-        for view, pools, totals in zip(views, self.pools, self.totals, strict=False):
-            add_to_pools(view.encoded, view.hidden_shares, pools, totals)
-
     def merge(self, other: "Neutral") -> None:
         """Count in the frames that `other` has seen of the same person."""
-        for own, others in zip(self.pools + self.totals, other.pools + other.totals, strict=True):
-            own += others
+        self.pools += other.pools
+        self.totals += other.totals
         self.descriptors += other.descriptors
 
 
@@ -79,13 +66,16 @@ class FeatureTransform(Protocol):
     reads_texture: bool
     takes_neutral: bool
 
-    def view(self, rows: Track) -> list[RegionView]:
+    def view(self, rows: Track) -> View:
         """What each row shows by itself, from its `points`, `visible`, `appearance` and `texture`.
 
         Hidden points are never read. `appearance` is NaN, and `texture` empty or zero, where it is absent.
         """
 
-    def evidence(self, views: Sequence[RegionView], neutral: Neutral) -> Evidence:
+    def learn(self, view: View, neutral: Neutral) -> None:
+        """Count one person's rows into their neutral face."""
+
+    def evidence(self, view: View, neutral: Neutral) -> Evidence:
         """The features of one person's rows, against their neutral face."""
 
     def unknown_neutral(self) -> Neutral:
@@ -109,56 +99,52 @@ class RegionTransform:
         """Every region has a skin, or none has. They read only the appearance that the named network makes."""
         self.regions, self.skins, self.appearance_network = tuple(regions), tuple(skins), appearance_network
         self.shapes = [shape for shape, _ in regions] * (2 if skins else 1)  # of each network
-        self._networks: list[RegionNetwork] = [network for _, network in self.regions] + [
-            network for _, network in self.skins
-        ]
-        self.feature_count = sum(len(shape.evidence) for shape in self.shapes)
+        networks = [network for _, network in self.regions] + [network for _, network in self.skins]
+        self._networks = RegionNetworks(networks, [summary for summary, _ in self.skins])
+        self._starts = self._networks.places[["inputs", "features"]].tolist()
+        self.feature_count = self._networks.feature_count
 
     def unknown_neutral(self) -> Neutral:
-        totals = [np.zeros(1 + shape.input_count) for shape, _ in self.regions] + [np.zeros(1) for _ in self.skins]
-        return Neutral([np.zeros(network.pool_shape) for network in self._networks], totals)
+        return Neutral(np.zeros(self._networks.pool_size), np.zeros(self._networks.total_size))
 
     def given_neutral(self, rows: Track) -> Neutral:
         """The neutral face in these rows. It reads zero, even where the networks take it for an expression."""
-        neutral, views = self.unknown_neutral(), self.view(rows)
-        neutral.add(views)
+        neutral, view = self.unknown_neutral(), self.view(rows)
+        self.learn(view, neutral)
         neutral.resting = np.zeros(self.feature_count)
-        for feature, course in enumerate(self.evidence(views, neutral).features.T):
+        for feature, course in enumerate(self.evidence(view, neutral).features.T):
             if len(seen := course[~np.isnan(course)]):
                 neutral.resting[feature] = np.quantile(seen, _CALM_SHARE)
         return neutral
 
     def distance(self, first: Neutral, second: Neutral) -> float:
         """How unlike two people's shapes are, over the regions known of both."""
-        squares = [
-            np.mean(((a[1:] / a[0] - b[1:] / b[0]) @ network.likeness) ** 2)
-            for (_, network), a, b in zip(self.regions, first.totals, second.totals, strict=False)
-            if a[0] > 0 and b[0] > 0
-        ]
+        squares = []
+        for (_, network), place in zip(self.regions, self._networks.places, strict=False):
+            a, b = (neutral.totals[place["totals"] : place["totals_end"]] for neutral in (first, second))
+            if a[0] > 0 and b[0] > 0:
+                squares.append(np.mean(((a[1:] / a[0] - b[1:] / b[0]) @ network.likeness) ** 2))
         return float(np.mean(squares or [np.inf]))
 
-    def view(self, rows: Track) -> list[RegionView]:
-        points, visible = copy_column(rows, "points"), copy_column(rows, "visible")
-        views, described = [], [describe(shape, points, visible) for shape, _ in self.regions]
-        for (shape, network), (inputs, variances) in zip(self.regions, described, strict=True):
-            hidden_shares = np.ascontiguousarray(inputs[:, -len(shape.evidence) :])
-            views.append(RegionView(encode(network, inputs), hidden_shares, variances))
-        appearance = copy_column(rows, "appearance")
+    def view(self, rows: Track) -> View:
+        points, visible, appearance = (
+            copy_column(rows, "points"),
+            copy_column(rows, "visible"),
+            copy_column(rows, "appearance"),
+        )
         if self.appearance_network != appearance_digest():
             appearance[:] = np.nan
-        for skin, (inputs, variances), (_, hidden_shares, _) in zip(self.skins, described, views, strict=False):
-            joined, present = add_appearance(skin.summary, inputs, appearance, visible)
-            shares = hidden_shares if present.all() else np.where(present[:, None], hidden_shares, np.float32(1))
-            views.append(RegionView(encode(skin.network, joined), shares, variances))
-        return views
+        encoded, size = np.zeros((len(rows), self._networks.encoding_size), np.float32), (len(rows), self.feature_count)
+        view = View(encoded, np.empty(size, np.float32), np.zeros(size))
+        for (shape, _), (first_input, first_feature) in zip(self.regions, self._starts, strict=False):
+            describe_into(*shape, points, visible, encoded, first_input, view.variances, first_feature)
+        self._networks.encode(appearance, visible, view)
+        return view
 
-    def evidence(self, views: Sequence[RegionView], neutral: Neutral) -> Evidence:
-        """Against a given neutral face that has no appearance, as in a version 1 profile, appearance is missing."""
-        joined, start = np.empty((3, len(views[0].encoded), self.feature_count)), 0
-        for place, (network, view, pools) in enumerate(zip(self._networks, views, neutral.pools, strict=True)):
-            if neutral.given and neutral.pools[place % len(self.regions)][0, 0] > 0 == pools[0, 0]:
-                view = view._replace(hidden_shares=np.ones_like(view.hidden_shares))
-            read(*network[3:6], *view, pools, neutral.given, joined, start)
-            start += view.hidden_shares.shape[1]
+    def learn(self, view: View, neutral: Neutral) -> None:
+        self._networks.add(view, neutral.pools, neutral.totals)
+
+    def evidence(self, view: View, neutral: Neutral) -> Evidence:
+        joined = self._networks.read(view, neutral.pools, given=neutral.given)
         features = joined[0] if neutral.resting is None else np.maximum(joined[0] - neutral.resting, 0)
         return Evidence(features, joined[1], joined[2])

@@ -12,7 +12,8 @@ import numpy as np
 
 from liveau.compiled import kernel
 from liveau.engine.archive import LANDMARK_SCHEME, check_array
-from liveau.engine.features import Evidence, Neutral, RegionView
+from liveau.engine.features import Evidence, Neutral
+from liveau.engine.region import View
 from liveau.landmarks import LANDMARKS_68
 from liveau.records import (
     POINT_COUNT,
@@ -271,7 +272,7 @@ class PaperTransform:
         self.reads_texture = any(isinstance(block, Patterns) for block in blocks)
 
     def unknown_neutral(self) -> Neutral:
-        return Neutral([], [])
+        return Neutral(np.zeros(0), np.zeros(0))
 
     def given_neutral(self, rows: Track) -> Neutral:
         return self.unknown_neutral()
@@ -279,14 +280,17 @@ class PaperTransform:
     def distance(self, first: Neutral, second: Neutral) -> float:
         return np.inf
 
-    def view(self, rows: Track) -> list[RegionView]:
-        """The whole face is one region, and its encoding is the features themselves."""
+    def view(self, rows: Track) -> View:
+        """A face's encoding is the features themselves."""
         points, visible = flat_points(copy_column(rows, "points"), copy_column(rows, "visible"))
         features, variances, seen = self.read(points, visible, rows["texture"])
-        return [RegionView(features.astype(np.float32), (1 - seen).astype(np.float32), variances)]
+        return View(features.astype(np.float32), (1 - seen).astype(np.float32), variances)
 
-    def evidence(self, views: Sequence[RegionView], neutral: Neutral) -> Evidence:
-        features, hidden_shares, variances = views[0]
+    def learn(self, view: View, neutral: Neutral) -> None:
+        """These features use no neutral face."""
+
+    def evidence(self, view: View, neutral: Neutral) -> Evidence:
+        features, hidden_shares, variances = view
         return Evidence(features.astype(np.float64), variances.copy(), 1 - hidden_shares.astype(np.float64))
 
     def read(self, points: Floats32, visible: Flags, textures: Textures | None = None) -> Evidence:

@@ -10,12 +10,14 @@ A region has two such networks. One reads its shape alone, and the other its app
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from liveau.compiled import kernel
-from liveau.compiled.dense import dense
+from liveau.compiled import inner_kernel, kernel
+from liveau.compiled.dense import Layers, dense, pack_layers, widest
 from liveau.engine.archive import check_array
 from liveau.records import APPEARANCE_SIZE, POINT_COUNT, Flags, Floats, Floats32, Integers
 from liveau.units import SEEN_THRESHOLD
@@ -52,6 +54,14 @@ class SkinSummary(NamedTuple):
     summariser: Floats32  # those -> what a network gets after the shape's inputs
 
 
+class View(NamedTuple):
+    """What N faces show by themselves, before any neutral face is considered."""
+
+    encoded: Floats32
+    hidden_shares: Floats32  # (N, F)
+    variances: Floats  # (N, F) from hidden points
+
+
 def validate(network: RegionNetwork, input_count: int, feature_count: int) -> None:
     for name, layer in network._asdict().items():
         check_array(f"region {name}", layer, np.float32, None, None)
@@ -80,127 +90,161 @@ def validate_skin(skin: SkinSummary, network: RegionNetwork, shape_input_count: 
     validate(network, shape_input_count + skin.summariser.shape[1], feature_count)
 
 
-def add_appearance(skin: SkinSummary, inputs: Floats32, appearance: Floats32, visible: Flags) -> tuple[Floats32, Flags]:
-    """The inputs of a region's shape followed by a summary of its uncovered appearance, and which faces have any."""
-    joined = np.zeros((len(inputs), inputs.shape[1] + skin.summariser.shape[1]), np.float32)
-    present = np.empty(len(inputs), np.bool_)
-    _add_appearance(*skin, inputs, appearance, visible, joined, present)
-    return joined, present
+# Where one network's parts begin and end: among the packed layers, and in the arrays that all networks share.
+_PLACES = np.dtype([(name, np.int64) for name in (
+    "layers",
+    "region",  # the place of the network that reads this region's shape: its own, unless it reads a skin
+    "gates", "gates_end",  # a skin's
+    "inputs", "skin", "summary", "proposals", "end",  # in a face's encoding
+    "features", "features_end",
+    "pools", "totals", "totals_end",  # in a neutral face
+)])  # fmt: skip
+_ENCODER_FIRST, _ENCODER_SECOND, _PROPOSER, _READER_FIRST, _READER_SECOND, _READER_LAST, _SUMMARISER = range(7)
+
+
+class RegionNetworks:
+    """Runs all of a model's networks: those of the regions' shapes, then those of their skins, if they have any.
+
+    A face's encoding holds, for each network: its inputs, their summary, and each pool's score and proposal.
+    A neutral face holds each network's pools, and its totals: their weight, then for a shape the weighted inputs.
+    """
+
+    def __init__(self, networks: Sequence[RegionNetwork], skins: Sequence[SkinSummary]) -> None:
+        region_count, layers, rows = len(networks) - len(skins), list[Floats32](), []
+        gates = end = features = pools = totals = 0
+        for at, (network, skin) in enumerate(zip(networks, [None] * region_count + list(skins), strict=True)):
+            summary = end + len(network.encoder_first) - 1
+            proposals = summary + network.encoder_second.shape[1]
+            skin_start = summary - (skin.summariser.shape[1] if skin else 0)
+            rows.append((
+                len(layers), at % region_count,
+                gates, gates := gates + (len(skin.gates) if skin else 0),
+                end, skin_start, summary, proposals, end := proposals + network.proposer.shape[1],
+                features, features := features + network.reader_last.shape[1] // 2,
+                pools, totals, totals := totals + (1 if skin else len(network.encoder_first)),
+            ))  # fmt: skip
+            pools += network.proposer.shape[1]
+            layers += [*network[:_SUMMARISER], *([skin.summariser] if skin else [])]
+        self.places, self._layers = np.array(rows, _PLACES), pack_layers(layers)
+        self._gates = np.hstack([np.zeros((2, 0), np.int64), *(np.stack(skin[:2]) for skin in skins)])
+        self.encoding_size, self.feature_count, self.pool_size, self.total_size = end, features, pools, totals
+
+    def encode(self, appearance: Floats32, visible: Flags, view: View) -> None:
+        """Complete a view in which the shapes' inputs and variances are filled in."""
+        _encode(self.places, self._layers, self._gates, appearance, visible, *view)
+
+    def add(self, view: View, pools: Floats, totals: Floats) -> None:
+        """Let these faces vote on the neutral face, each as far as it is visible and looks neutral."""
+        _add(self.places, view.encoded, view.hidden_shares, pools, totals)
+
+    def read(self, view: View, pools: Floats, *, given: bool) -> Floats:
+        """(3, N, features): values, which are NaN if too hidden, variances and seen.
+
+        `given` says that the pools hold a face that the user called neutral. With empty pools a face stands alone.
+        """
+        evidence = np.empty((3, len(view.encoded), self.feature_count))
+        _read(self.places, self._layers, *view, pools, given, evidence)
+        return evidence
 
 
 @kernel
-def _add_appearance(
-    places: Integers,
+def _encode(
+    places: NDArray[np.void],
+    layers: Layers,
     gates: Integers,
-    summariser: Floats32,
-    inputs: Floats32,
     appearance: Floats32,
     visible: Flags,
-    joined: Floats32,
-    present: Flags,
+    encoded: Floats32,
+    hidden_shares: Floats32,
+    variances: Floats,
 ) -> None:
-    shown, rows = np.empty(len(places), np.float32), np.empty(len(summariser), np.int64)
-    for face in range(len(inputs)):
-        total = np.float32(0)
-        for i in range(len(places)):
-            total += appearance[face, places[i]]
-            shown[i] = appearance[face, places[i]] if visible[face, gates[i]] else 0
-        present[face] = math.isfinite(total)
-        if present[face]:
-            for i in range(inputs.shape[1]):
-                joined[face, i] = inputs[face, i]
-            dense(shown, summariser, joined[face, inputs.shape[1] :], True, rows)
+    work, values = np.empty(widest(layers), np.float32), np.empty(widest(layers), np.float32)
+    for number, own in enumerate(places):
+        region, feature_count = places[own.region], own.features_end - own.features
+        for face in range(len(encoded)):
+            row, present = encoded[face], True
+            if number != own.region:
+                present = _uncovered(gates[:, own.gates : own.gates_end], appearance[face], visible[face], values)
+                dense(layers, own.layers + _SUMMARISER, values, row[own.skin :], True, work)
+                for i in range(own.skin - own.inputs):
+                    row[own.inputs + i] = row[region.inputs + i]
+            for feature in range(feature_count):
+                share = row[region.summary - feature_count + feature]  # a shape's inputs end with these
+                hidden_shares[face, own.features + feature] = share if present else 1
+                variances[face, own.features + feature] = variances[face, region.features + feature]
+            dense(layers, own.layers + _ENCODER_FIRST, row[own.inputs :], values, True, work)
+            dense(layers, own.layers + _ENCODER_SECOND, values, row[own.summary :], True, work)
+            dense(layers, own.layers + _PROPOSER, row[own.inputs :], row[own.proposals :], False, work)
 
 
-def encode(network: RegionNetwork, inputs: Floats32) -> Floats32:
-    """Per face: its inputs, their summary, and each pool's score and proposal."""
-    known = inputs.shape[1] + network.encoder_second.shape[1]
-    encoded = np.empty((len(inputs), known + network.proposer.shape[1]), np.float32)
-    _encode(network.encoder_first, network.encoder_second, network.proposer, inputs, encoded)
-    return encoded
-
-
-@kernel
-def _encode(first: Floats32, second: Floats32, proposer: Floats32, inputs: Floats32, encoded: Floats32) -> None:
-    hidden = np.empty(first.shape[1], np.float32)
-    input_count, known = inputs.shape[1], len(proposer) - 1
-    rows = np.empty(len(second) + known, np.int64)
-    for face in range(len(inputs)):
-        row = encoded[face]
-        for i in range(input_count):
-            row[i] = inputs[face, i]
-        dense(inputs[face], first, hidden, True, rows)
-        dense(hidden, second, row[input_count:known], True, rows)
-        dense(row[:known], proposer, row[known:], False, rows)
+@inner_kernel
+def _uncovered(gates: Integers, appearance: Floats32, visible: Flags, shown: Floats32) -> bool:
+    """Fill `shown` with a region's appearance, and zero where it is covered. False if it is absent."""
+    present = True
+    for i in range(gates.shape[1]):
+        value = appearance[np.uintp(gates[0, i])]
+        present &= math.isfinite(value)
+        shown[i] = value if visible[np.uintp(gates[1, i])] and math.isfinite(value) else 0
+    return present
 
 
 @kernel
-def add_to_pools(encoded: Floats32, hidden_shares: Floats32, pools: Floats, totals: Floats) -> None:
-    """Let these faces vote on the neutral face, each as far as it is visible and looks neutral.
-
-    `totals` gains their weight, then their weighted inputs, by visibility alone.
-    """
-    width = pools.shape[1]
-    for face in range(len(encoded)):
-        least_hidden, mean_hidden = 1.0, 0.0
-        for share in hidden_shares[face]:
-            least_hidden, mean_hidden = min(least_hidden, share), mean_hidden + share / hidden_shares.shape[1]
-        if 1 - least_hidden < SEEN_THRESHOLD:
-            continue
-        clarity = math.exp(-HIDDEN_PENALTY * mean_hidden)
-        totals[0] += clarity
-        for i in range(1, len(totals)):
-            totals[i] += clarity * encoded[face, i - 1]
-        for pool in range(POOL_COUNT):
-            start = encoded.shape[1] - (POOL_COUNT - pool) * width
-            score = SCORE_LIMIT * math.tanh(encoded[face, start] / SCORE_LIMIT)
-            weight = clarity * math.exp(score)
-            pools[pool, 0] += weight
-            for i in range(1, width):
-                pools[pool, i] += weight * encoded[face, start + i]
+def _add(places: NDArray[np.void], encoded: Floats32, hidden_shares: Floats32, pools: Floats, totals: Floats) -> None:
+    for own in places:
+        width = (own.end - own.proposals) // POOL_COUNT
+        for face in range(len(encoded)):
+            shares, least_hidden, mean_hidden = hidden_shares[face, own.features : own.features_end], 1.0, 0.0
+            for share in shares:
+                least_hidden, mean_hidden = min(least_hidden, share), mean_hidden + share / len(shares)
+            if 1 - least_hidden < SEEN_THRESHOLD:
+                continue
+            clarity, sums = math.exp(-HIDDEN_PENALTY * mean_hidden), totals[own.totals : own.totals_end]
+            sums[0] += clarity
+            for i in range(1, len(sums)):
+                sums[i] += clarity * encoded[face, own.inputs + i - 1]
+            for start in range(0, POOL_COUNT * width, width):
+                pool, proposal = pools[own.pools + start :], encoded[face, own.proposals + start :]
+                weight = clarity * math.exp(SCORE_LIMIT * math.tanh(proposal[0] / SCORE_LIMIT))
+                pool[0] += weight
+                for i in range(1, width):
+                    pool[i] += weight * proposal[i]
 
 
 @kernel
-def read(
-    first: Floats32,
-    second: Floats32,
-    last: Floats32,
+def _read(
+    places: NDArray[np.void],
+    layers: Layers,
     encoded: Floats32,
     hidden_shares: Floats32,
     hidden_variances: Floats,
     pools: Floats,
     given: bool,
     evidence: Floats,
-    start: int,
 ) -> None:
-    """Fill the columns of `evidence` (3, N, features) from `start` on: values, NaN if too hidden, variances and seen.
-
-    `given` says that the pools hold a face that the user called neutral. With empty pools a face stands alone.
-    """
-    width, feature_count = pools.shape[1], hidden_shares.shape[1]
-    known, pooled_count = encoded.shape[1] - POOL_COUNT * width, POOL_COUNT * (width - 1)
-    joined = np.empty(len(first) - 1, np.float32)
-    hidden, deeper = np.empty(first.shape[1], np.float32), np.empty(second.shape[1], np.float32)
-    outputs, rows = np.empty(2 * feature_count, np.float32), np.empty(len(first) + len(second) + len(last), np.int64)
-    for face in range(len(encoded)):
-        for i in range(known):
-            joined[i] = encoded[face, i]
-        for pool in range(POOL_COUNT):
-            for i in range(1, width):
-                own, place = encoded[face, known + pool * width + i], known + pool * (width - 1) + i - 1
-                joined[place] = pools[pool, i] / pools[pool, 0] if pools[pool, 0] > 0 else own
-                joined[place + pooled_count] = joined[place] - own
-        joined[-1] = given and pools[0, 0] > 0
-        dense(joined, first, hidden, True, rows)
-        dense(hidden, second, deeper, True, rows)
-        dense(deeper, last, outputs, False, rows)
-        for feature in range(feature_count):
-            seen, value = np.float32(1) - hidden_shares[face, feature], min(max(outputs[feature], 0.0), HIGHEST_FEATURE)
-            log_variance = min(max(outputs[feature_count + feature], -LOG_VARIANCE_LIMIT), LOG_VARIANCE_LIMIT)
-            variance = hidden_variances[face, feature] + math.exp(log_variance)
-            usable = seen >= SEEN_THRESHOLD and math.isfinite(variance)  # odd weights in a model file can overflow
-            evidence[0, face, start + feature], evidence[1, face, start + feature] = (
-                value if usable else math.nan,
-                variance,
-            )
-            evidence[2, face, start + feature] = seen
+    work, values = np.empty(widest(layers), np.float32), np.empty(widest(layers), np.float32)
+    for own in places:
+        width, feature_count = (own.end - own.proposals) // POOL_COUNT, own.features_end - own.features
+        known, pooled_count = own.proposals - own.inputs, POOL_COUNT * (width - 1)
+        # Against a given face that has no appearance, as in a version 1 profile, appearance is missing.
+        missing = given and pools[own.pools] == 0 and pools[places[own.region].pools] > 0
+        for face in range(len(encoded)):
+            row = encoded[face, own.inputs :]
+            for i in range(known):
+                values[i] = row[i]
+            for number in range(POOL_COUNT):
+                pool, proposal = pools[own.pools + number * width :], row[known + number * width :]
+                for i in range(1, width):
+                    place = known + number * (width - 1) + i - 1
+                    values[place] = pool[i] / pool[0] if pool[0] > 0 else proposal[i]
+                    values[place + pooled_count] = values[place] - proposal[i]
+            values[known + 2 * pooled_count] = given and pools[own.pools] > 0
+            for layer in range(_READER_FIRST, _READER_LAST + 1):
+                dense(layers, own.layers + layer, values, values, layer < _READER_LAST, work)
+            for i in range(feature_count):
+                feature, value = own.features + i, min(max(values[i], 0.0), HIGHEST_FEATURE)
+                seen = np.float32(0) if missing else np.float32(1) - hidden_shares[face, feature]
+                log_variance = min(max(values[feature_count + i], -LOG_VARIANCE_LIMIT), LOG_VARIANCE_LIMIT)
+                variance = hidden_variances[face, feature] + math.exp(log_variance)
+                usable = seen >= SEEN_THRESHOLD and math.isfinite(variance)  # odd weights in a model file can overflow
+                evidence[0, face, feature] = value if usable else math.nan
+                evidence[1, face, feature], evidence[2, face, feature] = variance, seen

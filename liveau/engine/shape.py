@@ -7,7 +7,6 @@ import numpy as np
 
 from liveau.alignment import align
 from liveau.compiled import inner_kernel, kernel
-from liveau.compiled.dense import dense
 from liveau.compiled.lanes import load, spaced, spread, store
 from liveau.engine.archive import check_array
 from liveau.records import POINT_COUNT, Flags, Floats, Floats32, Integers
@@ -66,12 +65,12 @@ def describe(shape: ShapeModel, points: Floats32, visible: Flags) -> tuple[Float
     """For N faces: the network's inputs (N, I), and the variance (N, F) that hidden points add to each feature."""
     inputs = np.zeros((len(points), shape.input_count), np.float32)
     variances = np.zeros((len(points), len(shape.evidence)))
-    _describe(*shape, points, visible, inputs, variances)
+    describe_into(*shape, points, visible, inputs, 0, variances, 0)
     return inputs, variances
 
 
 @kernel
-def _describe(
+def describe_into(
     indices: Integers,
     template: Floats,
     loadings: Floats32,
@@ -82,23 +81,25 @@ def _describe(
     evidence: Floats,
     points: Floats32,
     visible: Flags,
-    inputs: Floats32,
-    variances: Floats,
+    all_inputs: Floats32,
+    first_input: int,
+    all_variances: Floats,
+    first_feature: int,
 ) -> None:
+    """`describe` for a ShapeModel's fields, into two arrays of zeros from a given column on."""
     point_count, code_count, by_coordinate = len(indices), len(gram), loadings.reshape(whole_solution.shape)
     mode_count = code_count - MISALIGNMENT_COUNT
     used, aligned, rotation = np.empty(point_count, np.bool_), np.empty((point_count, 3)), np.empty((3, 3))
     code, work = np.empty(code_count, np.float32), np.empty(work_size(by_coordinate, readout), np.float32)
-    offsets, rows = np.empty(3 * point_count, np.float32), np.empty(3 * point_count, np.int64)
     for face in range(len(points)):
-        hidden_count = 0
+        inputs, variances, hidden_count = all_inputs[face, first_input:], all_variances[face, first_feature:], 0
         for i in range(point_count):
             at = indices[i]
             used[i] = visible[face, at] and math.isfinite(
                 points[face, at, 0] + points[face, at, 1] + points[face, at, 2]
             )
             hidden_count += not used[i]
-        hidden_shares = inputs[face, mode_count + VIEW_COUNT :]
+        hidden_shares = inputs[mode_count + VIEW_COUNT :][: len(evidence)]
         most_seen = _hidden_shares(evidence, used, hidden_shares) if hidden_count else 1.0
         if most_seen < SEEN_THRESHOLD:
             continue
@@ -107,18 +108,22 @@ def _describe(
                 hidden_shares[feature] = 1
             continue
 
+        projection = by_coordinate if hidden_count else whole_solution
+        code[:] = 0
         for i in range(point_count):
-            for axis in range(3):
-                offsets[3 * i + axis] = aligned[i, axis] - template[i, axis] if used[i] else 0
-        dense(offsets, by_coordinate if hidden_count else whole_solution, code, False, rows)
+            if used[i]:
+                x, y = np.float32(aligned[i, 0] - template[i, 0]), np.float32(aligned[i, 1] - template[i, 1])
+                z = np.float32(aligned[i, 2] - template[i, 2])
+                for c in range(code_count):
+                    code[c] += x * projection[3 * i, c] + y * projection[3 * i + 1, c] + z * projection[3 * i + 2, c]
         if hidden_count:
-            condition(by_coordinate, prior_precision, gram, readout, used, code, variances[face], work)
+            condition(by_coordinate, prior_precision, gram, readout, used, code, variances, work)
         for c in range(mode_count):
-            inputs[face, c] = min(max(code[c], -_LARGEST_CODE), _LARGEST_CODE)
+            inputs[c] = min(max(code[c], -_LARGEST_CODE), _LARGEST_CODE)
         # The camera's axis in the face's frame, less the rotation that the code found.
         turn = code[mode_count:]
-        inputs[face, mode_count] = rotation[0, 2] - turn[1] * rotation[2, 2] + turn[2] * rotation[1, 2]
-        inputs[face, mode_count + 1] = rotation[1, 2] - turn[2] * rotation[0, 2] + turn[0] * rotation[2, 2]
+        inputs[mode_count] = rotation[0, 2] - turn[1] * rotation[2, 2] + turn[2] * rotation[1, 2]
+        inputs[mode_count + 1] = rotation[1, 2] - turn[2] * rotation[0, 2] + turn[0] * rotation[2, 2]
 
 
 @inner_kernel

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from liveau.engine.features import Evidence, FeatureTransform, Neutral, RegionView
+from liveau.engine.features import Evidence, FeatureTransform, Neutral
+from liveau.engine.region import View
 from liveau.engine.smoothing import LiveSmoother, smooth_both_ways
 from liveau.pictures import Picture
 from liveau.pipeline.settings import Settings
@@ -30,7 +31,7 @@ MARGIN = SHORTEST_BLOCK  # a block is smoothed together with this many frames on
 # first of their person's photo, and beyond the second a face is clearly someone else's.
 _SAME_SHAPE, _OTHER_SHAPE = 1.8, 3.0
 
-Views = dict[int, list[RegionView]]
+Views = dict[int, View]
 
 
 class Neutrals:
@@ -49,7 +50,7 @@ class Neutrals:
         """Add a track's rows to their people's neutral faces. Returns the views that this took, by number."""
         views = _views(self._transform, track)
         for number, view in views.items():
-            self.learned(number).add(view)
+            self._transform.learn(view, self.learned(number))
         for number, places in rows_by_face(track).items() if self._given else ():
             self._learned[number].descriptors += summed_descriptors(track.take(places))
         if self._given and len(views) > 1:

@@ -11,7 +11,7 @@ import numpy as np
 from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from liveau.pictures import Picture, Planes, stretching
+from liveau.pictures import Picture, Plane, Planes, stretching
 from liveau.records import Floats, Image
 
 Shape = tuple[int, int]  # height, width
@@ -50,9 +50,11 @@ class Converter:
         """A frame's picture. The usual kinds of frame stay as they are."""
         if frame.format.name not in _PLANAR or frame.colorspace not in _LUMA_SHARES:
             return self.image(frame)
-        planes = [np.asarray(plane).reshape(plane.height, plane.line_size)[:, : plane.width] for plane in frame.planes]
+        planes = [Plane(np.asarray(part).reshape(part.height, part.line_size), part.width) for part in frame.planes]
         square = frame.height, self.width_of(frame)
-        shape, placements = _placements(_display_matrix(frame), square, planes[0].shape, planes[1].shape)
+        shape, placements = _placements(
+            _display_matrix(frame), square, *((len(rows), width) for rows, width in planes[:2])
+        )
         colours = _colours(frame.colorspace, frame.color_range == ColorRange.JPEG or "j" in frame.format.name)
         return Planes(planes, placements, colours, shape, partial(self.image, frame))
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from liveau.compiled import inner_kernel, kernel
-from liveau.compiled.dense import dense
-from liveau.compiled.lanes import load, spaced, spread, store
+from liveau.compiled.dense import Layers, dense, pack_layers, widest
+from liveau.compiled.lanes import VECTOR, load, store
 from liveau.errors import ModelError
 from liveau.records import APPEARANCE_SIZE, DESCRIPTOR_SIZE, POINT_COUNT, Floats32, Gaze
 from liveau.vision.attention import Maps, sample_features
@@ -49,6 +49,9 @@ DEGREES = 20.0  # in one unit of the network's angles
 TOO_DARK = 4.0  # grey levels, for the middle of a face: little but noise is left of it
 UNREADABLE_YAW = 68.0  # degrees
 _ANCHOR_WIDTH, _CELL_WIDTH = sum(PER_ANCHOR), sum(PER_CELL)
+_SURELY_FREE = -7.0  # a logit of being covered
+# Places among the packed layers. Those of the anchors and then of the cells come last.
+_COVER_FIRST, _COVER_LAST, _COVER_SPREAD, _PERSON, _GAZE_FIRST, _, _GAZE_LAST, _AT_ANCHORS = range(8)
 
 
 class AppearanceNetwork(NamedTuple):
@@ -83,10 +86,12 @@ class Appearance:
     def __init__(self, path: Path) -> None:
         try:
             with path.open("rb") as file, np.load(file) as stored:
-                self._network = AppearanceNetwork._make(stored[name] for name in AppearanceNetwork._fields)
+                network = AppearanceNetwork._make(stored[name] for name in AppearanceNetwork._fields)
                 self.mean_face = MeanFace._make(stored[name] for name in MeanFace._fields)
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise ModelError(f"the network {path} is missing or damaged: install liveau again") from error
+        at_anchors, at_cells, cover_first, cover_last, self._cover_nearby, *later = network
+        self._layers = pack_layers([cover_first, cover_last, *later, *at_anchors, *at_cells])
         self._sites = empty_sites()
 
     def read(self, mesh: Mesh) -> Reading:
@@ -94,7 +99,9 @@ class Appearance:
         read_sites(mesh.crop_points, *mesh.feature_maps, *self._sites)
         appearance, descriptor = np.empty(APPEARANCE_SIZE, np.float32), np.empty(DESCRIPTOR_SIZE, np.float32)
         covered, points = np.empty(POINT_COUNT, np.float32), mesh.crop_points
-        up, right, shut, yaw = _read(*self._network, *self._sites, points, appearance, covered, descriptor)
+        up, right, shut, yaw = _read(
+            self._layers, self._cover_nearby, *self._sites, points, appearance, covered, descriptor
+        )
         cos, sin = DEGREES * math.cos(mesh.angle), DEGREES * math.sin(mesh.angle)
         gaze = Gaze() if shut > 0 else Gaze(cos * up - sin * right, cos * right + sin * up)
         return Reading(appearance, covered, descriptor, gaze, DEGREES * yaw)
@@ -120,22 +127,14 @@ def read_sites(
             first += layer.shape[2]
     for cell in range(CELL_COUNT):
         features = heads[cell // 16][1 + cell // 4 % 4, 1 + cell % 4]
-        for channel in range(CELL_CHANNELS):
-            at_cells[cell, channel] = features[channel]
+        for channel in range(0, CELL_CHANNELS, VECTOR):
+            store(at_cells, cell * CELL_CHANNELS + channel, load(features, channel, VECTOR))
 
 
 @kernel
 def _read(
-    at_anchors: Floats32,
-    at_cells: Floats32,
-    cover_first: Floats32,
-    cover_last: Floats32,
+    layers: Layers,
     cover_nearby: Floats32,
-    cover_spread: Floats32,
-    person: Floats32,
-    gaze_first: Floats32,
-    gaze_second: Floats32,
-    gaze_last: Floats32,
     anchor_features: Floats32,
     cell_features: Floats32,
     points: Floats32,
@@ -145,66 +144,43 @@ def _read(
 ) -> tuple[float, float, float, float]:
     """Fill the last three arrays. Returns `gaze_last`'s outputs and the head's yaw."""
     anchors, cells = np.empty((len(ANCHORS), _ANCHOR_WIDTH), np.float32), np.empty((CELL_COUNT, _CELL_WIDTH), "float32")
-    _map_sites(at_anchors, anchor_features, anchors, at_cells, cell_features, cells)
-    rows, inputs = np.empty(APPEARANCE_SIZE + 1, np.int64), np.empty(APPEARANCE_SIZE, np.float32)
-    no_floor, zero = np.float32(-np.inf), np.float32(0)
+    work, values = np.empty(widest(layers), np.float32), np.empty(widest(layers), np.float32)
+    chances, no_floor, zero = np.empty(len(work), np.float32), np.float32(-np.inf), np.float32(0)
+    for anchor in range(len(ANCHORS)):
+        dense(layers, _AT_ANCHORS + anchor, anchor_features[anchor], anchors[anchor], False, work)
+    for cell in range(CELL_COUNT):
+        dense(layers, _AT_ANCHORS + len(ANCHORS) + cell, cell_features[cell], cells[cell], False, work)
 
     count = _take(anchors, 0, PER_ANCHOR.appearance, no_floor, appearance, 0)
     _take(cells, 0, PER_CELL.appearance, no_floor, appearance, count)
 
-    count = _take(anchors, PER_ANCHOR.appearance, PER_ANCHOR.cover, zero, inputs, 0)
-    count = _take(cells, PER_CELL.appearance, PER_CELL.cover, zero, inputs, count)
-    hidden, chances = np.empty(cover_first.shape[1], np.float32), np.empty(len(ANCHORS) + 1, np.float32)
-    dense(inputs[:count], cover_first, hidden, True, rows)
-    dense(hidden, cover_last, chances, False, rows)
+    count = _take(anchors, PER_ANCHOR.appearance, PER_ANCHOR.cover, zero, values, 0)
+    _take(cells, PER_CELL.appearance, PER_CELL.cover, zero, values, count)
+    dense(layers, _COVER_FIRST, values, chances, True, work)
+    dense(layers, _COVER_LAST, chances, chances, False, work)
     for anchor in range(len(ANCHORS)):
         logit = chances[anchor]
         for i in range(PER_ANCHOR.cover):
-            logit += cover_nearby[anchor, i] * inputs[anchor * PER_ANCHOR.cover + i]
-        chances[anchor] = 1 / (1 + math.exp(-logit)) if logit > -7 else 0  # a zero is skipped
-    dense(chances[:-1], cover_spread, covered, False, rows)
+            logit += cover_nearby[anchor, i] * values[anchor * PER_ANCHOR.cover + i]
+        chances[anchor] = 1 / (1 + math.exp(-logit)) if logit > _SURELY_FREE else 0
+    dense(layers, _COVER_SPREAD, chances, covered, False, work)
 
-    count = _take(anchors, _ANCHOR_WIDTH - PER_ANCHOR.other, PER_ANCHOR.other, no_floor, inputs, 0)
+    count = _take(anchors, _ANCHOR_WIDTH - PER_ANCHOR.other, PER_ANCHOR.other, no_floor, values, 0)
     for i in range(count):
-        inputs[i] *= 1 - chances[i // PER_ANCHOR.other]
-    dense(inputs[:count], person, descriptor, False, rows)
+        values[i] *= np.float32(1) - chances[i // PER_ANCHOR.other]
+    dense(layers, _PERSON, values, descriptor, False, work)
     squares = 1e-12
     for value in descriptor:
         squares += value * value
     for i in range(len(descriptor)):
         descriptor[i] /= math.sqrt(squares)
 
-    count = _take(cells, _CELL_WIDTH - PER_CELL.other, PER_CELL.other, zero, inputs, 0)
+    count = _take(cells, _CELL_WIDTH - PER_CELL.other, PER_CELL.other, zero, values, 0)
     for i in range(3 * len(GAZE_POINTS)):
-        inputs[count + i] = points[GAZE_POINTS[i // 3], i % 3]
-    first, second = np.empty(gaze_first.shape[1], np.float32), np.empty(gaze_second.shape[1], np.float32)
-    gaze = np.empty(3, np.float32)
-    dense(inputs[: len(gaze_first) - 1], gaze_first, first, True, rows)
-    dense(first, gaze_second, second, True, rows)
-    dense(second, gaze_last, gaze, False, rows)
-    return gaze[0], gaze[1], gaze[2], chances[-1]
-
-
-@inner_kernel
-def _map_sites(
-    at_anchors: Floats32, anchor_features: Floats32, anchors: Floats32,
-    at_cells: Floats32, cell_features: Floats32, cells: Floats32,
-) -> None:  # fmt: skip
-    """Put every site's features through its own layer. Four sites go side by side, so that no sum waits for another."""
-    size = (ANCHOR_CHANNELS + 1) * _ANCHOR_WIDTH
-    for site in range(0, len(ANCHORS), 4):
-        sums = load(at_anchors, spaced((site + 1) * size - _ANCHOR_WIDTH, size, 4), _ANCHOR_WIDTH)
-        for i in range(ANCHOR_CHANNELS):
-            values = spread(anchor_features, spaced(site * ANCHOR_CHANNELS + i, ANCHOR_CHANNELS, 4), _ANCHOR_WIDTH)
-            sums += values * load(at_anchors, spaced(site * size + i * _ANCHOR_WIDTH, size, 4), _ANCHOR_WIDTH)
-        store(anchors, spaced(site * _ANCHOR_WIDTH, _ANCHOR_WIDTH, 4), sums)
-    size = (CELL_CHANNELS + 1) * _CELL_WIDTH
-    for site in range(0, CELL_COUNT, 4):
-        totals = load(at_cells, spaced((site + 1) * size - _CELL_WIDTH, size, 4), _CELL_WIDTH)
-        for i in range(CELL_CHANNELS):
-            given = spread(cell_features, spaced(site * CELL_CHANNELS + i, CELL_CHANNELS, 4), _CELL_WIDTH)
-            totals += given * load(at_cells, spaced(site * size + i * _CELL_WIDTH, size, 4), _CELL_WIDTH)
-        store(cells, spaced(site * _CELL_WIDTH, _CELL_WIDTH, 4), totals)
+        values[count + i] = points[GAZE_POINTS[i // 3], i % 3]
+    for layer in range(_GAZE_FIRST, _GAZE_LAST + 1):
+        dense(layers, layer, values, values, layer < _GAZE_LAST, work)
+    return values[0], values[1], values[2], chances[len(ANCHORS)]
 
 
 @inner_kernel

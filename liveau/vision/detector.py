@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from threading import Thread
 
-import cv2
 import numpy as np
 
 from liveau.pictures import Picture
@@ -22,8 +21,10 @@ class Detector:
     def __init__(self, name: str, anchors: list[list[tuple[float, float]]], threshold: float) -> None:
         """`anchors` gives, for each of the network's grids, where in a cell its anchors are, from 0 to 1."""
         ((stem, *layers),), description = read_layers(GOOGLE_NETWORKS / f"{name}.npz")
-        stem = stem._replace(filters=stem.filters[:, :, ::-1])  # it was trained on RGB
-        self._network = ConvNet([[stem, *layers]], description["inputs"])
+        # It reads RGB from -1 to 1, and is given BGR from -255 to 255.
+        stem = stem._replace(filters=stem.filters[:, :, ::-1] / np.float32(255), limit=255.0)
+        outputs = [f"{name} {grid}" for name in ("scores", "boxes") for grid in range(len(anchors))]
+        self._network = ConvNet([[stem, *layers]], description["inputs"], outputs)
         size, maps = description["inputs"]["picture"][0], self._network.maps
         self._crop = np.zeros((size, size, 3), np.uint8)
         self._grids = [
@@ -75,8 +76,8 @@ class Detector:
         return self._faces(view, _HINT_LOGIT)
 
     def _show(self, picture: Picture, view: Window) -> None:
-        view.cut(picture, self._crop, cv2.BORDER_CONSTANT)
-        self._network.show("picture", self._crop, 2 / 255, -1)
+        view.cut(picture, self._crop, on_black=True)
+        self._network.show("picture", self._crop, 2, -255)
 
     def _candidates(self, least_logit: float) -> tuple[Floats, Floats]:
         """The scores of the anchors that see a face, highest first, and their (centre, size, eye, eye) in the crop."""

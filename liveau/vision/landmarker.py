@@ -10,7 +10,6 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-import cv2
 import numpy as np
 
 from liveau.alignment import align
@@ -140,7 +139,7 @@ class FaceLandmarker:
         import mediapipe
 
         window = window._replace(side=_MARGIN * window.side)
-        window.cut(picture, self._crop, cv2.BORDER_REPLICATE)
+        window.cut(picture, self._crop)
         found = self._task.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, self._crop[..., ::-1].copy()))
         if not found.face_landmarks:
             return None

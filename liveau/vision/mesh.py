@@ -18,6 +18,7 @@ CROP_SIZE = 192
 WINDOW_MARGIN = 1.5
 _SLIGHT_TILT = 0.2  # radians; from twice this on, a face is measured along its own axes
 _MESH_POINTS, _OUTER_EYE_CORNERS = 468, (33, 263)
+_TRUNK_MAPS = "fine", "middle", "coarse", "mesh", "presence"
 _HEAD_MAPS = "463", "465", "469"  # the last 4 x 4 maps of the lips and each eye
 # A face that is dimmer than this is brightened, or the network would see a smaller expression in it.
 _DIM, _DARKEST, _MIDDLE = 64.0, 5.0, slice(60, 132)
@@ -39,8 +40,10 @@ class Mesh:
     def __init__(self) -> None:
         stages, description = read_layers(MESH_NETWORK)
         stem = stages[_TRUNK][0]  # reads RGB from 0 to 1, and is given BGR from 0 to 255
-        stages[_TRUNK][0] = stem._replace(filters=stem.filters[:, :, ::-1] / np.float32(255))
-        self._network = ConvNet(stages, description["inputs"])
+        stages[_TRUNK][0] = stem._replace(
+            filters=stem.filters[:, :, ::-1] / np.float32(255), limit=255 * _DIM / _DARKEST
+        )
+        self._network = ConvNet(stages, description["inputs"], [*_TRUNK_MAPS, *_HEAD_MAPS, *description["parts"]])
         maps, windows = self._network.maps, description["windows"]
         self._levellers = np.array([[w["left_rotation_idx"], w["right_rotation_idx"]] for w in windows], np.int64)
         self._subsets = np.full((len(windows), max(len(w["subset_idxs"]) for w in windows)), -1, np.int64)
@@ -58,7 +61,7 @@ class Mesh:
 
     def fit(self, picture: Picture, window: Window) -> MeshFit:
         maps, coarse = self._network.maps, self._coarse_points
-        window.cut(picture, self._crop, cv2.BORDER_REPLICATE)
+        window.cut(picture, self._crop)
         self.angle, self.brightness = window.angle, sum(cv2.mean(self._crop[_MIDDLE, _MIDDLE])) / 3
         self._network.show("picture", self._crop, _DIM / min(max(self.brightness, _DARKEST), _DIM))
         self._network.run(_TRUNK)

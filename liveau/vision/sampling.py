@@ -1,93 +1,59 @@
 """Small BGR pictures cut out of a large one of either kind."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
-from liveau.compiled import kernel
-from liveau.compiled.lanes import load_bytes, store
-from liveau.pictures import Picture, Planes
+from liveau.compiled import inner_kernel, kernel
+from liveau.compiled.lanes import VECTOR, listed, load, load_pixels, prefetch, spaced, store, whole
+from liveau.pictures import Picture, Plane, Planes
 from liveau.records import Floats, Image
 
 # Bilinear sampling aliases once it skips pixels, so a part this many times the target's size is halved first.
 _LARGEST_STEP = 2.0
-_BLACK = 0, 128, 128  # Y, U, V
+_BLACK = 0.0, 128.0, 128.0  # Y, U, V
+_NEAREST = -1.0  # in place of a value for what lies beyond the picture
+_ROWS_AHEAD = 5  # a new frame is not in the cache, and takes about this many rows' time to arrive
+
+Matrix = tuple[float, float, float, float, float, float]  # 2 x 3, from a target's pixels to an image's
 
 
-def sample(picture: Picture, matrix: Floats, target: Image, border: int, *, smooth: bool = True) -> None:
-    """Fill `target`. `matrix` is 3 x 3, from its pixels to the picture's. Without `smooth`, any size costs the same."""
+def sample(picture: Picture, matrix: Floats, target: Image, *, on_black: bool = False, smooth: bool = True) -> None:
+    """Fill `target`. `matrix` is 3 x 3, from its pixels to the picture's. Without `smooth`, any size costs the same.
+
+    Beyond its edge the picture continues with its nearest pixel, unless it lies `on_black`.
+    """
+    height, width, _ = target.shape
+    layers = np.empty((3, height, whole(width, VECTOR)), np.uint8)
     if not isinstance(picture, Planes):
-        _warp(picture, matrix[:2], target, border, 0, smooth)
+        _warp(Plane(picture, picture.shape[1]), matrix.tolist(), smooth, 0.0 if on_black else _NEAREST, layers)
+        cv2.merge(list(layers[..., :width]), target)
         return
-    layers = list(np.empty((3, *target.shape[:2]), np.uint8))
-    for plane, placement, layer, black in zip(picture.planes, picture.placements @ matrix, layers, _BLACK, strict=True):
-        _warp(plane, placement, layer, border, black, smooth)
-    cv2.transform(cv2.merge(layers), picture.colours, target)
+    for at, placement in enumerate((picture.placements @ matrix).tolist()):
+        _warp(picture.planes[at], placement, smooth, _BLACK[at] if on_black else _NEAREST, layers[at:])
+    cv2.transform(cv2.merge(list(layers[..., :width])), picture.colours, target)
 
 
-def _warp(image: Image, matrix: Floats, target: Image, border: int, black: int, smooth: bool) -> None:
-    height, width = target.shape[:2]
-    (a, b, x), (c, d, y) = matrix.tolist()
-    halvings = math.ceil(math.log2(math.sqrt(abs(a * d - b * c)) / _LARGEST_STEP)) if smooth else 0
-    if halvings > 0:
-        factor = 1 << halvings
-        left, right, top, bottom = _bounds(matrix, width, height, 2 * factor)
-        part = image[top:bottom, left:right]
+def _warp(plane: Plane, matrix: list[list[float]], smooth: bool, beyond: float, layers: Image) -> None:
+    """Fill one of the layers for each of the plane's channels."""
+    (image, width), (a, b, x), (c, d, y) = plane, matrix[0], matrix[1]
+    if smooth and (step := math.sqrt(abs(a * d - b * c))) > _LARGEST_STEP:
+        factor, (_, rows, columns) = 1 << math.ceil(math.log2(step / _LARGEST_STEP)), layers.shape
+        left, right = _span(x, a * columns, b * rows, 2 * factor)
+        top, bottom = _span(y, c * columns, d * rows, 2 * factor)
+        part = image[top:bottom, left : min(right, width)]
         if min(part.shape[:2]) >= factor:
             image, shift = _shrunk(part, factor), (factor - 1) / 2
-            matrix = np.array([[a, b, x - left - shift], [c, d, y - top - shift]]) / factor
-    plain_bgr = image.ndim == 3 and image.flags.c_contiguous and min(image.shape) >= 3 and image.size < 2**31
-    if plain_bgr and target.flags.c_contiguous and border == cv2.BORDER_REPLICATE:
-        values = image.reshape(-1)
-        values.flags.writeable = False  # or read-only frames would need the kernel compiled again
-        if smooth:
-            left, right, top, bottom = _bounds(matrix, width, height, 0)
-            _fetch(values, 3 * image.shape[1], top, min(bottom, len(image)), 3 * left, 3 * min(right, image.shape[1]))
-        _warp_bgr(values, image.shape[1], image.shape[0], np.ascontiguousarray(matrix), target)
-    else:
-        cv2.warpAffine(image, matrix, (width, height), target, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, border, black)
-
-
-@kernel
-def _fetch(values: Image, pitch: int, top: int, bottom: int, left: int, right: int) -> int:
-    """Bring part of a new frame into the cache. Read in order, it arrives in a third of the time."""
-    total = 0
-    for row in range(top, bottom):
-        for place in range(row * pitch + left, row * pitch + right, 64):
-            total += values[place]
-    return total
-
-
-@kernel
-def _warp_bgr(values: Image, width: int, height: int, matrix: Floats, target: Image) -> None:
-    """cv2.warpAffine for the crops that every frame needs. OpenCV waits for a second core, which may be busy."""
-    count, pitch, single = target.shape[1], 3 * width, np.float32
-    corners, across, down = np.empty(count, np.int32), np.empty(count, np.float32), np.empty(count, np.float32)
-    blended, last_corner = np.empty(3 * count + 1, np.float32), np.int32(len(values) - pitch - 9)
-    step_x, step_y, right, bottom = single(matrix[0, 0]), single(matrix[1, 0]), single(width - 1), single(height - 1)
-    for row in range(len(target)):
-        first_x, first_y = single(matrix[0, 1] * row + matrix[0, 2]), single(matrix[1, 1] * row + matrix[1, 2])
-        for i in range(count):
-            x, y = first_x + step_x * single(np.int32(i)), first_y + step_y * single(np.int32(i))
-            x, y = (min(x, right) if x > 0 else single(0)), (min(y, bottom) if y > 0 else single(0))
-            left, top = min(np.int32(x), np.int32(width - 2)), min(np.int32(y), np.int32(height - 2))
-            across[i], down[i] = x - single(left), y - single(top)
-            corners[i] = min(np.int32(top * pitch + 3 * left), last_corner)  # a load takes one byte more than a pixel
-        for i in range(count):
-            a, b = load_bytes(values, corners[i], 4), load_bytes(values, corners[i] + 3, 4)
-            c, d = load_bytes(values, corners[i] + pitch, 4), load_bytes(values, corners[i] + pitch + 3, 4)
-            upper, lower = a + (b - a) * across[i], c + (d - c) * across[i]
-            store(blended, 3 * i, upper + (lower - upper) * down[i])
-        made = target[row].ravel()
-        for i in range(3 * count):
-            made[i] = np.int32(blended[i] + single(0.5))
-
-
-def _bounds(matrix: Floats, width: int, height: int, margin: int) -> tuple[int, int, int, int]:
-    """The left, right, top and bottom of the pixels under a crop of this size, with a margin."""
-    (a, b, x), (c, d, y) = matrix.tolist()
-    return *_span(x, a * width, b * height, margin), *_span(y, c * width, d * height, margin)
+            a, b, x, c, d, y = (value / factor for value in (a, b, x - left - shift, c, d, y - top - shift))
+            width = image.shape[1]
+    if width < 2 or len(image) < 2:  # a sample blends 2 x 2 pixels
+        image = np.asarray(cv2.copyMakeBorder(image[:, :width], 0, 1, 0, 1, cv2.BORDER_REPLICATE), np.uint8)
+        width += 1
+    values = image.ravel()
+    values.flags.writeable = False  # or read-only frames would need the kernels compiled again
+    (_warp_bgr if image.ndim == 3 else _warp_grey)(values, width, len(image), (a, b, x, c, d, y), beyond, layers)
 
 
 def _span(corner: float, along: float, across: float, margin: int) -> tuple[int, int]:
@@ -106,3 +72,46 @@ def _shrunk(part: Image, factor: int) -> Image:
     if factor > 2:
         part = np.asarray(cv2.resize(part, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR), np.uint8)
     return np.asarray(cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _warper(channels: int) -> Callable[[Image, int, int, Matrix, float, Image], None]:
+    """cv2.warpAffine into separate layers, in half its time and without waiting for a second core that may be busy."""
+
+    def warp(values: Image, width: int, height: int, matrix: Matrix, beyond: float, layers: Image) -> None:
+        (a, b, x, c, d, y), (_, rows, count), single = matrix, layers.shape, np.float32
+        corners, shares = np.empty(count, np.int32), np.empty((3, count), single)
+        pitch = np.int32(len(values) // height)
+        ahead, outside = round(_ROWS_AHEAD * d) * pitch + round(_ROWS_AHEAD * b) * channels, single(beyond)
+        for row in range(rows):
+            first_x, first_y = single(b * row + x), single(d * row + y)
+            for i in range(count):
+                left, shares[0, i], in_row = _between(first_x + single(a) * single(np.int32(i)), width)
+                top, shares[1, i], in_column = _between(first_y + single(c) * single(np.int32(i)), height)
+                shares[2, i] = single(1) if beyond == _NEAREST else in_row * in_column
+                corners[i] = np.int32(top * pitch) + np.int32(channels * left)
+            for i in range(0, count, VECTOR):
+                for coming in (corners[i] + ahead, corners[i + VECTOR // 2] + ahead):
+                    prefetch(values, coming)
+                    prefetch(values, coming + pitch)
+                # The spare bytes come after the upper pixels and before the lower ones, so all are in the picture.
+                p, q = load_pixels(values, listed(corners, i, 0, VECTOR), channels, 0)
+                r, s = load_pixels(values, listed(corners, i, pitch - 2, VECTOR), channels, 2)
+                across, down = load(shares, i, VECTOR), load(shares, count + i, VECTOR)
+                upper, lower = p + (q - p) * across, r + (s - r) * across
+                blended = (upper + (lower - upper) * down - outside) * load(shares, 2 * count + i, VECTOR)
+                store(layers, spaced(row * count + i, rows * count, channels), blended + outside)
+
+    warp.__qualname__ += f"_{channels}"
+    return kernel(warp)
+
+
+_warp_grey, _warp_bgr = _warper(1), _warper(3)
+
+
+@inner_kernel
+def _between(place: np.float32, length: int) -> tuple[np.int32, np.float32, np.float32]:
+    """On one axis: the first of the two pixels to blend, the second's share, and how far the place is inside."""
+    zero, one = np.float32(0), np.float32(1)
+    nearest = min(place, np.float32(length - 1)) if place > 0 else zero
+    first, outside = min(np.int32(nearest), np.int32(length - 2)), abs(place - nearest)
+    return first, nearest - np.float32(first), one - outside if outside < 1 else zero

@@ -57,7 +57,7 @@ class Scene:
         thumbnail, size = np.empty_like(self._thumbnail), (picture.shape[1], picture.shape[0])
         if size != self.size:
             self._spread = stretching(size[0] / _WIDTH, size[1] / _HEIGHT)
-        sample(picture, self._spread, thumbnail, cv2.BORDER_REPLICATE, smooth=False)
+        sample(picture, self._spread, thumbnail, smooth=False)
         change = cv2.absdiff(thumbnail, self._thumbnail)
         self.new_shot = size != self.size or bool(np.count_nonzero(change > _CHANGED) > _CUT_SHARE * change.size)
         self.shot_start = time if self.new_shot else self.shot_start
@@ -187,7 +187,7 @@ class Search:
         """Compare a map of the picture with what each of its cells showed when it last changed."""
         views, (height, width) = self._views, picture.shape[:2]
         cells = np.empty((math.ceil(height / views.cell), math.ceil(width / views.cell), 3), np.uint8)
-        sample(picture, stretching(views.cell, views.cell), cells, cv2.BORDER_REPLICATE, smooth=False)
+        sample(picture, stretching(views.cell, views.cell), cells, smooth=False)
         if self._reference is None:
             self._reference = cells
             return

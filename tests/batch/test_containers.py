@@ -135,7 +135,7 @@ def test_the_display_matrix_is_applied_as_ffmpeg_applies_it(tmp_path, woman, deg
     assert np.abs(picture.whole().astype(int) - shown).mean() < 4
     crops = np.zeros((2, 64, 64, 3), np.uint8)
     for source, crop in zip((picture, shown), crops, strict=True):
-        Window(70, 90, 90, 0.2).cut(source, crop, 0)
+        Window(70, 90, 90, 0.2).cut(source, crop, on_black=True)
     assert np.abs(crops[0].astype(int) - crops[1]).mean() < 4
 
 

@@ -1,12 +1,16 @@
 """Crops cut straight from a decoder's planes, against FFmpeg's conversion of the whole frame."""
 
+import ctypes
+import mmap
+import sys
 from fractions import Fraction
 
 import cv2
 import numpy as np
 import pytest
+from scipy.ndimage import map_coordinates
 
-from liveau.pictures import Planes
+from liveau.pictures import Plane, Planes
 from liveau.sources.files import read_raw_frames
 from liveau.vision.window import Window
 from tests.batch.media import mark_rotated, write_video
@@ -36,19 +40,44 @@ def test_a_crop_of_the_planes_is_a_crop_of_the_picture(tmp_path, kind, degrees):
     turned, shrunk, over_the_edge = Window(120, 130, 90, 0.4), Window(125, 125, 210, -0.1), Window(20, 20, 90, 0)
     for window in turned, shrunk, over_the_edge:
         from_planes, from_image = np.zeros((2, 48, 48, 3), np.uint8)
-        window.cut(frame.picture, from_planes, cv2.BORDER_CONSTANT)
-        window.cut(image, from_image, cv2.BORDER_CONSTANT)
+        window.cut(frame.picture, from_planes, on_black=True)
+        window.cut(image, from_image, on_black=True)
         assert cv2.absdiff(from_planes, from_image).mean() < 2
 
 
+@pytest.mark.parametrize("on_black", [False, True])
 @pytest.mark.parametrize("seed", range(20))
-def test_a_crop_is_what_opencv_makes(seed):
+def test_a_crop_is_what_scipy_makes(seed, on_black):
     random = np.random.default_rng(seed)
-    height, width = random.integers(3, 90, 2)
-    image = cv2.GaussianBlur(random.integers(0, 256, (height, width, 3), np.uint8), (0, 0), 1)
-    image[-2:, -3:] = 77  # the kernel stops one pixel short of the very last one
-    window = Window(*random.uniform(-10, 100, 2), random.uniform(5, 90), random.uniform(-4, 4))
-    crop, flags = np.zeros((47, 47, 3), np.uint8), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    window.cut(image, crop, cv2.BORDER_REPLICATE)
-    expected = cv2.warpAffine(image, window.to_picture(47)[:2], (47, 47), None, flags, cv2.BORDER_REPLICATE)
-    assert cv2.absdiff(crop, expected).max() <= 2
+    height, width = random.integers(2, 90 if seed % 4 else 5, 2)
+    image = random.integers(0, 256, (height, width, 3), np.uint8)
+    window = Window(*random.uniform(-0.1, 1.1, 2) * (width, height), random.uniform(5, 90), random.uniform(-4, 4))
+    crop, mode = np.zeros((47, 47, 3), np.uint8), "grid-constant" if on_black else "nearest"
+    window.cut(image, crop, on_black=on_black)
+    x, y = np.tensordot(window.to_picture(47)[:2], [*np.indices((47, 47))[::-1], np.ones((47, 47))], 1)
+    for channel in range(3):
+        expected = map_coordinates(image[..., channel], [y, x], float, order=1, mode=mode)
+        np.testing.assert_allclose(crop[..., channel], expected, atol=0.51)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1)])
+def test_a_picture_of_one_row_or_column_is_continued(shape):
+    crop = np.zeros((20, 20, 3), np.uint8)
+    Window(2, 2, 30, 0.3).cut(np.full((*shape, 3), (10, 20, 30), np.uint8), crop)
+    assert (crop == (10, 20, 30)).all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it protects pages with Linux's mprotect")
+@pytest.mark.parametrize("channels", [1, 3])
+def test_no_byte_outside_a_picture_is_read(channels):
+    """The picture lies between two pages that cannot be read, so one byte too many would end the process."""
+    page, protect = mmap.PAGESIZE, ctypes.CDLL(None).mprotect
+    memory = np.frombuffer(mmap.mmap(-1, (2 + channels) * page), np.uint8)
+    rows = memory[page:-page].reshape(-1, 64, channels)
+    rows[:] = 128
+    for start in 0, len(memory) - page:
+        assert protect(ctypes.c_void_p(memory[start:].ctypes.data), page, 0) == 0
+    planes = Planes([Plane(rows[..., 0], 64)] * 3, np.array([np.eye(2, 3)] * 3), np.eye(3, 4), rows.shape[:2], None)
+    crop = np.zeros((200, 200, 3), np.uint8)
+    Window(32, len(rows) / 2, 390, 0.0).cut(rows if channels == 3 else planes, crop)
+    assert (crop == 128).all()
