@@ -203,14 +203,18 @@ def track_dtype(point_shape: tuple[int, ...] = (POINT_COUNT, 3), *, textured: bo
 
 
 @cache
-def _blank_row(dtype: np.dtype[np.void]) -> Track:
+def _blank_row(dtype: np.dtype[np.void]) -> bytes:
     """What is absent is NaN, False or, in a texture, zero."""
     row = np.zeros(1, dtype)
     for name in dtype.names or ():
         if dtype[name].base.kind == "f":
             row[name] = np.nan
     row["track"] = NO_FACE
-    return row
+    return row.tobytes()
+
+
+def _blank_rows(dtype: np.dtype[np.void], count: int) -> Track:
+    return np.frombuffer(bytearray(_blank_row(dtype)) * count, dtype)  # NumPy would copy them a column at a time
 
 
 def track_of_frame(frame: int, time: float, faces: Sequence[Observation], *, textured: bool = False) -> Track:
@@ -222,7 +226,7 @@ def track_of_frames(frames: Sequence[tuple[int, float, Sequence[Observation]]], 
     """The rows of some frames, each given as its number, its time and its faces."""
     nobody: list[Observation | None] = [None]
     placed = [(number, time, face) for number, time, faces in frames for face in faces or nobody]
-    rows = _blank_row(track_dtype(textured=textured)).repeat(len(placed))
+    rows = _blank_rows(track_dtype(textured=textured), len(placed))
     found = [(place, face) for place, (_, _, face) in enumerate(placed) if face]
     rows["frame"], rows["time"] = [row[0] for row in placed], [row[1] for row in placed]
     for name in (rows.dtype.names or ())[2 : None if textured else -1]:
@@ -236,7 +240,7 @@ def track_of_frames(frames: Sequence[tuple[int, float, Sequence[Observation]]], 
 def track_of_points(points: Floats32, visible: Flags, textures: Textures | None = None) -> Track:
     """The rows of one person of whom only (N, P, 2 or 3) points are known, as frames 0 to N - 1."""
     textured = textures is not None and textures.size > 0
-    rows = _blank_row(track_dtype(points.shape[1:], textured=textured)).repeat(len(points))
+    rows = _blank_rows(track_dtype(points.shape[1:], textured=textured), len(points))
     rows["frame"], rows["time"], rows["track"] = np.arange(len(rows)), 0.0, 0
     rows["points"], rows["visible"] = points, visible
     if textured:
@@ -260,6 +264,8 @@ def copy_column(track: Track, name: str) -> NDArray[Any]:
 def rows_by_face(track: Track) -> dict[int, Integers]:
     """The places of each person's rows, by their number."""
     numbers = track["track"]
+    if len(numbers) == 1:  # as in most live frames
+        return {} if numbers.item() == NO_FACE else {numbers.item(): np.zeros(1, np.int64)}
     return {number: (numbers == number).nonzero()[0] for number in sorted(set(numbers.tolist()) - {NO_FACE})}
 
 

@@ -35,6 +35,11 @@ def inner_kernel(function: Function) -> Function:
     return cast(Function, register_jitable(error_model="numpy", fastmath=_REORDERED)(function))
 
 
+def formula(function: Function) -> Function:
+    """For a few lines that only kernels call. They become part of the caller's loop, in the written order."""
+    return cast(Function, register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True)(function))
+
+
 def cache_index(compiled: Any) -> Path | None:
     """A file that exists once this release's kernel is on disk. None if it cannot be kept."""
     if not (folder := compiled.stats.cache_path):

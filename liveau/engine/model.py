@@ -13,7 +13,7 @@ from liveau.compiled import inner_kernel, kernel
 from liveau.engine import cor, tree
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.features import Evidence, FeatureTransform, Neutral
-from liveau.engine.shape import BETTER_SIDE_WEIGHT
+from liveau.engine.shape import BETTER_SIDE_WEIGHT, led_mean
 from liveau.errors import InputError, ModelError
 from liveau.records import Estimate, Floats, Integers, Track, summed_descriptors, track_of_points
 from liveau.units import EYES_CLOSED, SEEN_THRESHOLD, SIDES
@@ -74,6 +74,10 @@ class Model:
         fitted = self.fitted_units
         names = ([unit] * 2 if unit in fitted else [f"{unit}_{side}" for side in SIDES] for unit in self.units)
         return np.array([list(map(fitted.index, pair)) for pair in names], np.int64)
+
+    @cached_property
+    def _eyes_closed(self) -> int:
+        return self.units.index(EYES_CLOSED) if EYES_CLOSED in self.units else -1
 
     def home_of(self, unit: str) -> tuple[Integers, float]:
         """The two features and the lead share that give this unit's `seen`, as in Homes."""
@@ -139,19 +143,9 @@ class Model:
         first = tree.infer(self.tree, leaves) if method == "lt" else cor.infer(self.cor, features, variances)
         second = tree.infer(self.tree, leaves) if method == "fused" else first
         shares, scales, limit = self.fusion
-        fitted, values = np.empty((len(features), 4, len(shares))), np.empty((len(features), 4, len(self.units)))
-        fuse(
-            *first,
-            second[0],
-            second[1],
-            shares,
-            scales[METHODS.index(method)],
-            limit,
-            evidence.seen,
-            *self.homes,
-            fitted,
-        )
-        _join_sides(fitted, self.sources, self.units.index(EYES_CLOSED) if EYES_CLOSED in self.units else -1, values)
+        values, sides = np.empty((len(features), 4, len(self.units))), (self.sources, self._eyes_closed)
+        fusion = shares, scales[METHODS.index(method)], limit
+        fuse(*first, second[0], second[1], *fusion, evidence.seen, *self.homes, *sides, values)
         return values
 
 
@@ -194,21 +188,25 @@ def fuse(
     seen: Floats,
     homes: Integers,
     lead_shares: Floats,
+    sources: Integers,
+    weaker: int,
     values: Floats,
 ) -> None:
-    """The moments of a mixture, so the deviation grows where the two models disagree."""
+    """The moments of a mixture, so the deviation grows where the two models disagree. Then `_join_sides`."""
+    fitted = np.empty((len(values), 4, len(shares)))
     for face in range(len(values)):
         for unit in range(len(shares)):
             share, gap = shares[unit], mean[face, unit] - other_mean[face, unit]
             spread = share * variance[face, unit] + (1 - share) * (other_variance[face, unit] + share * gap * gap)
             sd = math.sqrt(spread)
-            values[face, 0, unit] = other_mean[face, unit] + share * gap
-            values[face, 1, unit] = levels[face, unit]
-            values[face, 2, unit] = min(sd_scales[unit] * sd, max(sd_limit, sd), WIDEST_SD)
-            values[face, 3, unit] = _led_mean(seen[face, homes[unit, 0]], seen[face, homes[unit, 1]], lead_shares[unit])
+            fitted[face, 0, unit] = other_mean[face, unit] + share * gap
+            fitted[face, 1, unit] = levels[face, unit]
+            fitted[face, 2, unit] = min(sd_scales[unit] * sd, max(sd_limit, sd), WIDEST_SD)
+            fitted[face, 3, unit] = led_mean(seen[face, homes[unit, 0]], seen[face, homes[unit, 1]], lead_shares[unit])
+    _join_sides(fitted, sources, weaker, values)
 
 
-@kernel
+@inner_kernel
 def _join_sides(fitted: Floats, sources: Integers, weaker: int, values: Floats) -> None:
     """Give each unit its stronger side, or its weaker if its place is `weaker`. An unseen side does not count."""
     for face in range(len(values)):
@@ -223,9 +221,4 @@ def _join_sides(fitted: Floats, sources: Integers, weaker: int, values: Floats) 
                 one, other = other, one
             values[face, 0, unit], values[face, 2, unit] = one[0], one[2]
             values[face, 1, unit] = sign * max(sign * one[1], sign * other[1]) if alike else one[1]
-            values[face, 3, unit] = _led_mean(one[3], other[3], BETTER_SIDE_WEIGHT)
-
-
-@inner_kernel
-def _led_mean(first: float, second: float, lead_share: float) -> float:
-    return min(first, second) + lead_share * abs(first - second)
+            values[face, 3, unit] = led_mean(one[3], other[3], BETTER_SIDE_WEIGHT)

@@ -136,9 +136,15 @@ def _hidden_shares(evidence: Floats, used: Flags, shares: Floats32) -> float:
             hidden = 0.0 if used[i] else 1.0
             left += hidden * evidence[feature, 0, i]
             right += hidden * evidence[feature, 1, i]
-        shares[feature] = min(BETTER_SIDE_WEIGHT * min(left, right) + (1 - BETTER_SIDE_WEIGHT) * max(left, right), 1)
+        shares[feature] = min(led_mean(left, right, 1 - BETTER_SIDE_WEIGHT), 1)
         most_seen = max(most_seen, 1 - shares[feature])
     return most_seen
+
+
+@inner_kernel
+def led_mean(first: float, second: float, lead_share: float) -> float:
+    """A weighted mean in which the larger of the two has this share."""
+    return min(first, second) + lead_share * abs(first - second)
 
 
 @inner_kernel

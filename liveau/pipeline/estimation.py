@@ -15,6 +15,7 @@ from liveau.records import (
     NO_FACE,
     Face,
     Floats,
+    Integers,
     Observation,
     Track,
     frame_starts,
@@ -31,7 +32,7 @@ MARGIN = SHORTEST_BLOCK  # a block is smoothed together with this many frames on
 # first of their person's photo, and beyond the second a face is clearly someone else's.
 _SAME_SHAPE, _OTHER_SHAPE = 1.8, 3.0
 
-Views = dict[int, View]
+Views = dict[int, tuple[Integers, View]]  # by number: the places of a person's rows, and what they show
 
 
 class Neutrals:
@@ -42,17 +43,16 @@ class Neutrals:
         self.chosen: dict[int, Neutral] = {}
         self._learned: dict[int, Neutral] = {}
         self._companions: dict[int, set[int]] = {}
-        self._distances: dict[
-            int, float
-        ] = {}  # from the given face: up to 1 for surely the same person, and from 2 for a stranger
+        # From the given face: up to 1 for surely the same person, and from 2 for a stranger.
+        self._distances: dict[int, float] = {}
 
     def learn(self, track: Track) -> Views:
-        """Add a track's rows to their people's neutral faces. Returns the views that this took, by number."""
+        """Add a track's rows to their people's neutral faces. Returns the views that this took."""
         views = _views(self._transform, track)
-        for number, view in views.items():
-            self._transform.learn(view, self.learned(number))
-        for number, places in rows_by_face(track).items() if self._given else ():
-            self._learned[number].descriptors += summed_descriptors(track.take(places))
+        for number, (places, view) in views.items():
+            self._transform.learn(view, neutral := self.learned(number))
+            if self._given:
+                neutral.descriptors += summed_descriptors(_taken(track, places))
         if self._given and len(views) > 1:
             for numbers in seen_together(track):
                 self.seen_together(numbers)
@@ -112,10 +112,13 @@ def seen_together(track: Track) -> set[tuple[int, ...]]:
 
 
 def _views(transform: FeatureTransform, track: Track) -> Views:
-    return {
-        number: transform.view(track if len(places) == len(track) else track.take(places))
-        for number, places in rows_by_face(track).items()
-    }
+    return {number: (places, transform.view(_taken(track, places))) for number, places in rows_by_face(track).items()}
+
+
+def _taken(track: Track, places: Integers) -> Track:
+    """These rows. If they follow each other, they are not copied."""
+    first, last = places.item(0), places.item(-1)
+    return track[first : last + 1] if last - first < len(places) else track.take(places)
 
 
 def track_evidence(
@@ -132,17 +135,19 @@ def track_evidence(
     """
     neutrals = Neutrals(transform) if neutrals is None else neutrals
     views = neutrals.learn(track) if isinstance(neutrals, Neutrals) else _views(transform, track)
-    joined = np.full((3, len(track), transform.feature_count), np.nan)
-    times, continuous = track["time"], track["continuous"]
-    for number, places in rows_by_face(track).items():
+    times, continuous, parts = track["time"], track["continuous"], []
+    for number, (places, view) in views.items():
         neutral = neutrals.of(number) if isinstance(neutrals, Neutrals) else neutrals[number]
-        evidence = transform.evidence(views[number], neutral)
+        evidence = transform.evidence(view, neutral)
         if past is None:
             smooth_both_ways(evidence, times[places], continuous[places])
         else:
             past[number].smooth(evidence, times.item(0), continuous.item(places.item(0)))
         if len(places) == len(track):
             return evidence
+        parts.append((places, evidence))
+    joined = np.full((3, len(track), transform.feature_count), np.nan)
+    for places, evidence in parts:
         joined[:, places] = evidence
     return Evidence(*joined)
 
@@ -160,12 +165,12 @@ def estimate_track(
 
 
 def _infer(track: Track, evidence: Evidence, settings: Settings) -> Floats:
-    model, found = settings.model, track["track"] != NO_FACE
-    if found.all():
+    model, numbers = settings.model, track["track"]
+    if NO_FACE not in numbers.tolist():
         values = model.infer(evidence, settings.method)
     else:
         values = np.full((len(track), 4, len(model.units)), np.nan)
-        if found.any():
+        if (found := numbers != NO_FACE).any():
             values[found] = model.infer(Evidence._make(array[found] for array in evidence), settings.method)
     return values.take(settings.mirrored_order, axis=2) if settings.mirrored else values
 

@@ -100,8 +100,6 @@ def _infer_rows(
     unary = np.empty((unit_count, level_count), np.float64)
     pair = np.empty((len(edges), level_count, level_count), np.float64)
     factors = np.empty((len(edges), FACTOR_COUNT, level_count + 1), np.float64)
-    # Decoding needs few edges' factors and the summaries need all. Where both use the same ones, one pass makes them.
-    shared_factors = len(intensity) > 0 and level_sd == 0
 
     for row in range(len(features)):
         mask_changed = row == 0
@@ -134,13 +132,13 @@ def _infer_rows(
         if level_sd > 0:
             centred_probabilities(probabilities, level_sd, centred)
         unary_scores(centred, edges, theta, gamma, unary, choices, work)
-        edge_factors(centred, edges, theta, choices[:0] if shared_factors else choices, factors)
+        edge_factors(centred, edges, theta, factors)
         pair_scores(centred, edges, theta, gamma, factors, unary, choices, pair)
         proven[row] = best_levels(unary, pair, edges, node_budget, levels[row])
         if len(intensity) == 0:
             continue
-        if not shared_factors:
-            edge_factors(probabilities, edges, theta, choices[:0], factors)
+        if level_sd > 0:
+            edge_factors(probabilities, edges, theta, factors)
         informed_distributions(probabilities, edges, theta, factors, levels[row], reach, informed[row])
 
         for unit in range(unit_count):

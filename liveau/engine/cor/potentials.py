@@ -2,8 +2,10 @@
 
 import math
 
-from liveau.compiled import exact_kernel
-from liveau.engine.cor.copula import cell_probability, decay_and_mass
+import numpy as np
+
+from liveau.compiled import exact_kernel, formula
+from liveau.engine.cor.copula import cell_probability, decay_and_mass, first_order_cell
 from liveau.records import Floats, Integers
 
 # The rows of `factors` (E, 5, L + 1). The u axis belongs to an edge's first unit and the v axis to its second.
@@ -54,40 +56,46 @@ def unary_scores(
 
 
 @exact_kernel
-def edge_factors(probabilities: Floats, edges: Integers, theta: Floats, choices: Integers, factors: Floats) -> None:
-    """Fill `factors` with all that an edge's cells share, at one exponential per level and side.
-
-    An edge is skipped if `choices` (Q,) leaves one level at both its ends. Empty `choices` ask for every edge.
-    """
+def edge_factors(probabilities: Floats, edges: Integers, theta: Floats, factors: Floats) -> None:
+    """Fill `factors` with all that an edge's cells share, at one exponential per level and side."""
     level_count = probabilities.shape[1]
+    decays, masses = np.empty((len(edges), 2, level_count)), np.empty((len(edges), 2, level_count))
     for edge in range(len(edges)):
-        if len(choices) and choices[edges[edge, 0]] == 1 and choices[edges[edge, 1]] == 1:
-            continue
-        strength = abs(theta[edge])
+        for side in range(2):
+            unit = np.uintp(edges[edge, side])
+            for level in range(level_count):
+                decays[edge, side, level], masses[edge, side, level] = abs(theta[edge]), probabilities[unit, level]
+    strengths, widths = decays.ravel(), masses.ravel()
+    for i in range(len(widths)):  # in a loop of its own, which runs on whole vectors
+        strengths[i], widths[i] = decay_and_mass(strengths[i], widths[i])
+
+    for edge in range(len(edges)):
         decay_u = decay_v = factors[edge, DECAY_U, 0] = 1.0
         below = above = 0.0
         for step in range(level_count):
-            decay, mass = decay_and_mass(strength, probabilities[edges[edge, 0], step])
-            factors[edge, MASS_U, step] = decay_u * mass
-            decay_u *= decay
+            factors[edge, MASS_U, step] = decay_u * masses[edge, 0, step]
+            decay_u *= decays[edge, 0, step]
             factors[edge, DECAY_U, step + 1] = decay_u
-            level = step if theta[edge] >= 0.0 else level_count - 1 - step
-            decay, mass = decay_and_mass(strength, probabilities[edges[edge, 1], level])
-            factors[edge, BELOW_V, level] = below
-            factors[edge, MASS_V, level] = decay_v * mass
-            below += decay_v * mass
-            decay_v *= decay
+            level = np.uintp(step if theta[edge] >= 0.0 else level_count - 1 - step)
+            mass = decay_v * masses[edge, 1, level]
+            factors[edge, BELOW_V, level], factors[edge, MASS_V, level] = below, mass
+            below += mass
+            decay_v *= decays[edge, 1, level]
         for step in range(level_count):
-            level = level_count - 1 - step if theta[edge] >= 0.0 else step
+            level = np.uintp(level_count - 1 - step if theta[edge] >= 0.0 else step)
             factors[edge, ABOVE_V, level] = above
             above += factors[edge, MASS_V, level]
 
 
-@exact_kernel
+@formula
 def joint_probability(factors: Floats, strength: float, edge: int, a: int, b: int) -> float:
     """The probability of level `a` at an edge's first unit and `b` at its second."""
-    return cell_probability(
-        strength,
+    return cell_probability(strength, _first_order(factors, edge, a, b))
+
+
+@formula
+def _first_order(factors: Floats, edge: int, a: int, b: int) -> float:
+    return first_order_cell(
         factors[edge, DECAY_U, a],
         factors[edge, DECAY_U, a + 1],
         factors[edge, MASS_U, a],
@@ -142,13 +150,21 @@ def informed_distributions(
     for unit in range(unit_count):
         for level in range(level_count):
             informed[unit, level] = probabilities[unit, level]
+    # For each end of an edge, the cells of its levels with the other end's decoded one.
+    strengths, joint = np.empty((len(edges), 2, level_count)), np.empty((len(edges), 2, level_count))
     for edge in range(len(edges)):
-        first, second = edges[edge, 0], edges[edge, 1]
-        strength, trust = abs(theta[edge]), NEIGHBOUR_TRUST * reach[first] * reach[second]
-        a, b = levels[first], levels[second]
-        doubt_of_a, doubt_of_b = 1.0 - trust * probabilities[first, a], 1.0 - trust * probabilities[second, b]
+        a, b = max(levels[edges[edge, 0]], 0), max(levels[edges[edge, 1]], 0)
         for level in range(level_count):
-            with_b = joint_probability(factors, strength, edge, level, b)
-            with_a = joint_probability(factors, strength, edge, a, level)
-            informed[first, level] += trust * with_b + doubt_of_b * probabilities[first, level]
-            informed[second, level] += trust * with_a + doubt_of_a * probabilities[second, level]
+            strengths[edge, 0, level] = strengths[edge, 1, level] = abs(theta[edge])
+            joint[edge, 0, level] = _first_order(factors, edge, level, b)
+            joint[edge, 1, level] = _first_order(factors, edge, a, level)
+    all_strengths, cells = strengths.ravel(), joint.ravel()
+    for i in range(len(cells)):
+        cells[i] = cell_probability(all_strengths[i], cells[i])
+    for edge in range(len(edges)):
+        trust = NEIGHBOUR_TRUST * reach[edges[edge, 0]] * reach[edges[edge, 1]]
+        for side in range(2):
+            unit, other = np.uintp(edges[edge, side]), np.uintp(edges[edge, 1 - side])
+            doubt = 1.0 - trust * probabilities[other, levels[other]]
+            for level in range(level_count):
+                informed[unit, level] += trust * joint[edge, side, level] + doubt * probabilities[unit, level]

@@ -27,9 +27,8 @@ def joint_tables(parameters: CorParameters, marginals: Floats) -> Floats:
 def _fill_tables(marginals: Floats, edges: Integers, theta: Floats, tables: Floats) -> None:
     level_count = marginals.shape[2]
     factors = np.empty((len(edges), FACTOR_COUNT, level_count + 1), np.float64)
-    every_edge = np.empty(0, np.int64)
     for row in range(len(marginals)):
-        edge_factors(marginals[row], edges, theta, every_edge, factors)
+        edge_factors(marginals[row], edges, theta, factors)
         for edge in range(len(edges)):
             for a in range(level_count):
                 for b in range(level_count):

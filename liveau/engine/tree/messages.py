@@ -3,6 +3,7 @@
 import math
 
 from liveau.compiled import kernel
+from liveau.compiled.series import decay_and_mean
 from liveau.engine.tree.parameters import ROOT, TreeParameters
 from liveau.records import Floats, Integers
 
@@ -60,11 +61,10 @@ def pass_messages(
             peak = value if value > peak else peak
         log_scale += peak
         for state in range(state_count):
-            value = work[INSIDE, node, state]
-            if value == peak:
-                work[INSIDE, node, state] = 1.0
-            else:
-                work[INSIDE, node, state] = math.exp(value - peak) if value - peak > _NEGLIGIBLE_LOG else 0.0
+            work[INSIDE, node, state] = peak - work[INSIDE, node, state]
+    inside = work[INSIDE].ravel()
+    for i in range(len(inside)):
+        inside[i] = decay_and_mean(inside[i])[0] if inside[i] < -_NEGLIGIBLE_LOG else 0.0
 
     # Labels and hidden nodes send messages alike. Labels go first, then nodes from the last to the first.
     scale = 1.0

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from liveau.compiled import exact_kernel
-from liveau.engine.cor.copula import cell_probability, decay_and_mass
+from liveau.engine.cor.copula import cell_probability, decay_and_mass, first_order_cell
 from liveau.engine.tree.messages import UNCODED
 from liveau.records import Floats, Integers
 
@@ -100,7 +100,7 @@ def dependence_terms(
         decay_rest, mass_rest = decay_and_mass(strength, rest)
         decay_u1, decay_v1 = decay_u0 * decay_p, decay_v0 * decay_q
         mass_u, mass_v, above_v = decay_u0 * mass_p, decay_v0 * mass_q, decay_v1 * mass_rest
-        cell = cell_probability(strength, decay_u0, decay_u1, mass_u, below_v, mass_v, above_v)
+        cell = cell_probability(strength, first_order_cell(decay_u0, decay_u1, mass_u, below_v, mass_v, above_v))
         total += math.log(cell / (p * q))
 
         # Moving a side of the cell adds the copula's density along that side, which the side's two corners give.
