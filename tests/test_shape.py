@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import liveau
-from liveau.engine.shape import MISALIGNMENT_COUNT, condition, describe, work_size
+from liveau.engine.shape import MISALIGNMENT_COUNT, ShapeModel, describe, describer, fill_in
 from liveau.vision.tracker import Tracker
 
 
@@ -39,9 +39,8 @@ def test_code_and_variance_are_the_gaussian_posterior(demo_frames, region, hidde
 
 
 @numba.njit
-def conditioned(loadings, prior_precision, gram, readout, used, code, variances):
-    work = np.full(work_size(loadings, readout), np.nan, np.float32)
-    condition(loadings, prior_precision, gram, readout, used, code, variances, work)
+def filled_in(precision, dependence, used, offsets, variances):
+    fill_in(precision, dependence, used, offsets, variances)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -52,11 +51,12 @@ def test_sizes_that_fill_no_tile_are_conditioned_alike(seed):
     prior, readout = random.uniform(0.5, 2, count), random.normal(size=(count, feature_count))
     used = random.random(point_count) < random.uniform(0.3, 1)
     seen, variances = loadings[used.repeat(3)], np.zeros(feature_count)
-    projection = seen.T @ random.normal(size=len(seen))
-
-    code = projection.astype(np.float32)
-    conditioned(loadings.astype(np.float32, order="C"), prior, loadings.T @ loadings, readout, used, code, variances)
-
     covariance, whole = (np.linalg.inv(rows.T @ rows + np.diag(prior)) for rows in (seen, loadings))
-    np.testing.assert_allclose(code, covariance @ projection, atol=1e-3)
+    offsets = np.float32(random.normal(size=len(loadings)) * used.repeat(3))
+    expected = covariance @ loadings.T @ offsets
+
+    shape = ShapeModel(None, None, np.float32(loadings), prior, None, np.float32(loadings @ whole), readout, None)
+    filled_in(*describer(shape)[-2:], used, offsets, variances)
+
+    np.testing.assert_allclose(offsets @ shape.whole_solution, expected, atol=1e-3)
     np.testing.assert_allclose(variances, np.diag(readout.T @ (covariance - whole) @ readout), rtol=1e-3, atol=1e-5)

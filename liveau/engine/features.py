@@ -8,7 +8,7 @@ import numpy as np
 
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.region import RegionNetwork, RegionNetworks, SkinSummary, View
-from liveau.engine.shape import ShapeModel, describe_into
+from liveau.engine.shape import ShapeModel, describe_into, describer
 from liveau.files import appearance_digest
 from liveau.records import DESCRIPTOR_SIZE, POINT_COUNT, Floats, Floats32, Track, copy_column
 
@@ -101,7 +101,8 @@ class RegionTransform:
         self.shapes = [shape for shape, _ in regions] * (2 if skins else 1)  # of each network
         networks = [network for _, network in self.regions] + [network for _, network in self.skins]
         self._networks = RegionNetworks(networks, [summary for summary, _ in self.skins])
-        self._starts = self._networks.places[["inputs", "features"]].tolist()
+        starts = self._networks.places[["inputs", "features"]].tolist()
+        self._describers = [(describer(shape), *start) for (shape, _), start in zip(regions, starts, strict=False)]
         self.feature_count = self._networks.feature_count
 
     def unknown_neutral(self) -> Neutral:
@@ -136,8 +137,8 @@ class RegionTransform:
             appearance[:] = np.nan
         encoded, size = np.zeros((len(rows), self._networks.encoding_size), np.float32), (len(rows), self.feature_count)
         view = View(encoded, np.empty(size, np.float32), np.zeros(size))
-        for (shape, _), (first_input, first_feature) in zip(self.regions, self._starts, strict=False):
-            describe_into(*shape, points, visible, encoded, first_input, view.variances, first_feature)
+        for shape, first_input, first_feature in self._describers:
+            describe_into(shape, points, visible, encoded, first_input, view.variances, first_feature)
         self._networks.encode(appearance, visible, view)
         return view
 

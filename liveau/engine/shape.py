@@ -61,24 +61,30 @@ def validate(shape: ShapeModel) -> None:
         raise ValueError("region evidence must be shares that sum to 1")
 
 
+# What `describe_into` reads of a ShapeModel: its indices, template and evidence, its whole solution, the precision
+# (3 P, 3 P) of the points' offsets, and each feature's dependence (3 P, F) on them.
+Describer = tuple[Integers, Floats, Floats, Floats32, Floats32, Floats32]
+
+
+def describer(shape: ShapeModel) -> Describer:
+    solution = shape.whole_solution.astype(float)
+    with np.errstate(over="ignore"):  # odd values in a model file end as features that are missing
+        precision = np.eye(len(solution)) - shape.loadings.reshape(solution.shape) @ solution.T
+        precision, dependence = (matrix.astype(np.float32) for matrix in (precision, solution @ shape.readout))
+    return shape.indices, shape.template, shape.evidence, shape.whole_solution, precision, dependence
+
+
 def describe(shape: ShapeModel, points: Floats32, visible: Flags) -> tuple[Floats32, Floats]:
     """For N faces: the network's inputs (N, I), and the variance (N, F) that hidden points add to each feature."""
     inputs = np.zeros((len(points), shape.input_count), np.float32)
     variances = np.zeros((len(points), len(shape.evidence)))
-    describe_into(*shape, points, visible, inputs, 0, variances, 0)
+    describe_into(describer(shape), points, visible, inputs, 0, variances, 0)
     return inputs, variances
 
 
 @kernel
 def describe_into(
-    indices: Integers,
-    template: Floats,
-    loadings: Floats32,
-    prior_precision: Floats,
-    gram: Floats,
-    whole_solution: Floats32,
-    readout: Floats,
-    evidence: Floats,
+    shape: Describer,
     points: Floats32,
     visible: Flags,
     all_inputs: Floats32,
@@ -86,38 +92,37 @@ def describe_into(
     all_variances: Floats,
     first_feature: int,
 ) -> None:
-    """`describe` for a ShapeModel's fields, into two arrays of zeros from a given column on."""
-    point_count, code_count, by_coordinate = len(indices), len(gram), loadings.reshape(whole_solution.shape)
+    """`describe`, into two arrays of zeros, each from a given column on."""
+    indices, template, evidence, solution, precision, dependence = shape
+    point_count, code_count = len(indices), solution.shape[1]
     mode_count = code_count - MISALIGNMENT_COUNT
     used, aligned, rotation = np.empty(point_count, np.bool_), np.empty((point_count, 3)), np.empty((3, 3))
-    code, work = np.empty(code_count, np.float32), np.empty(work_size(by_coordinate, readout), np.float32)
+    code, offsets = np.empty(code_count, np.float32), np.empty(3 * point_count, np.float32)
     for face in range(len(points)):
         inputs, variances, hidden_count = all_inputs[face, first_input:], all_variances[face, first_feature:], 0
         for i in range(point_count):
-            at = indices[i]
-            used[i] = visible[face, at] and math.isfinite(
-                points[face, at, 0] + points[face, at, 1] + points[face, at, 2]
-            )
+            at = np.uintp(indices[i])
+            total = points[face, at, 0] + points[face, at, 1] + points[face, at, 2]
+            used[i] = visible[face, at] and math.isfinite(total)
             hidden_count += not used[i]
         hidden_shares = inputs[mode_count + VIEW_COUNT :][: len(evidence)]
         most_seen = _hidden_shares(evidence, used, hidden_shares) if hidden_count else 1.0
         if most_seen < SEEN_THRESHOLD:
             continue
         if not align(points[face], indices, used, template, rotation, aligned):
-            for feature in range(len(hidden_shares)):
-                hidden_shares[feature] = 1
+            hidden_shares[:] = 1
             continue
 
-        projection = by_coordinate if hidden_count else whole_solution
+        for i in range(point_count):
+            for axis in range(3):
+                offsets[3 * i + axis] = aligned[i, axis] - template[i, axis] if used[i] else 0
+        if hidden_count:
+            fill_in(precision, dependence, used, offsets, variances)
         code[:] = 0
         for i in range(point_count):
-            if used[i]:
-                x, y = np.float32(aligned[i, 0] - template[i, 0]), np.float32(aligned[i, 1] - template[i, 1])
-                z = np.float32(aligned[i, 2] - template[i, 2])
-                for c in range(code_count):
-                    code[c] += x * projection[3 * i, c] + y * projection[3 * i + 1, c] + z * projection[3 * i + 2, c]
-        if hidden_count:
-            condition(by_coordinate, prior_precision, gram, readout, used, code, variances, work)
+            x, y, z = offsets[3 * i], offsets[3 * i + 1], offsets[3 * i + 2]
+            for c in range(code_count):
+                code[c] += x * solution[3 * i, c] + y * solution[3 * i + 1, c] + z * solution[3 * i + 2, c]
         for c in range(mode_count):
             inputs[c] = min(max(code[c], -_LARGEST_CODE), _LARGEST_CODE)
         # The camera's axis in the face's frame, less the rotation that the code found.
@@ -148,71 +153,42 @@ def led_mean(first: float, second: float, lead_share: float) -> float:
 
 
 @inner_kernel
-def _width(readout: Floats) -> int:
-    return int(readout.shape[0] + readout.shape[1] + _COLUMNS) & -_COLUMNS
+def fill_in(precision: Floats32, dependence: Floats32, used: Flags, offsets: Floats32, variances: Floats) -> None:
+    """Replace the hidden points' offsets, which are zero, by their means given the rest. Add up features' variances.
 
-
-@inner_kernel
-def work_size(loadings: Floats32, readout: Floats) -> int:
-    return (len(loadings) + len(readout) + _ROWS) * _width(readout)
-
-
-@inner_kernel
-def condition(
-    loadings: Floats32,
-    prior_precision: Floats,
-    gram: Floats,
-    readout: Floats,
-    used: Flags,
-    code: Floats32,
-    variances: Floats,
-    work: Floats32,
-) -> None:
-    """Turn `code` from the visible points' projection into the posterior mean, and fill the features' variances.
-
-    The posterior's precision is the whole region's less the hidden points' part: A = gram + prior - H' H, where H holds
-    the hidden rows of the loadings. Cholesky's method subtracts each finished row of the factor in just the same way,
-    so H is stacked on top of the factor, and one loop does both. The right-hand sides ride along as further columns.
+    Given the visible points, the hidden ones are Gaussian, and their precision is their own part of the whole one.
+    Cholesky's method factors that part, and the right-hand sides ride along as further columns.
     """
-    (count, feature_count), width, factor = readout.shape, _width(readout), 0
-    for row in range(len(loadings)):
-        if not used[row // 3]:
-            target = work[factor : factor + width]
-            for b in range(count):
-                target[b] = loadings[row, b]
-            for b in range(width - count):
-                target[count + b] = 0
-            factor += width
-    rest = work[factor : factor + (count + _ROWS) * width]
-    for i in range(len(rest)):
-        rest[i] = 0
+    hidden, count, feature_count = np.empty(len(offsets), np.uint32), 0, dependence.shape[1]
+    for row in range(len(offsets)):
+        hidden[count] = row
+        count += not used[row // 3]
+    width = (count + feature_count + _COLUMNS) & -_COLUMNS
+    work, means = np.zeros((count + _ROWS, width), np.float32), np.empty(count, np.float32)
     for a in range(count):
-        target = rest[a * width :]
-        for b in range(np.uint64(a & -8), np.uint64(count)):  # the upper triangle; unsigned, so that it vectorises
-            target[b] = gram[a, b]
-        target[a] += prior_precision[a]
-        target[count] = code[a]
+        row, pull = hidden[a], np.float32(0)
+        for b in range(np.uintp(a), np.uintp(count)):
+            work[a, b] = precision[row, hidden[b]]
+        for i in range(len(offsets)):
+            pull -= precision[row, i] * offsets[i]
+        work[a, count] = pull
         for feature in range(feature_count):
-            target[count + 1 + feature] = readout[a, feature]
-            variances[feature] -= readout[a, feature] ** 2 / target[a]  # only what hiding adds counts
-    _factorise(work, factor, count, width)
+            work[a, count + 1 + feature] = dependence[row, feature]
+    _factorise(work.ravel(), count, width)
     for a in range(count - 1, -1, -1):
-        finished = rest[a * width :]
-        remainder, later, solved = finished[count], finished[a + 1 : count], code[a + 1 :]
-        for b in range(len(later)):
-            remainder -= later[b] * solved[b]
-        code[a] = remainder / finished[a]
+        remainder = work[a, count]
+        for b in range(np.uintp(a + 1), np.uintp(count)):
+            remainder -= work[a, b] * means[b]
+        offsets[hidden[a]] = means[a] = remainder / work[a, a]
         for feature in range(feature_count):
-            variances[feature] += finished[count + 1 + feature] ** 2
-    for feature in range(feature_count):
-        variances[feature] = max(variances[feature], 0.0)
+            variances[feature] += work[a, count + 1 + feature] ** 2
 
 
 @inner_kernel
-def _factorise(work: Floats32, factor: int, count: int, width: int) -> None:
-    """The `count` rows that begin at `factor` each lose the outer products of all rows above, and are scaled."""
+def _factorise(work: Floats32, count: int, width: int) -> None:
+    """Each of the first `count` rows loses the outer products of all rows above, and is scaled."""
     for first in range(0, count, _ROWS):
-        top, columns = factor + first * width, range(first & -_COLUMNS, width, _COLUMNS)
+        top, columns = first * width, range(first & -_COLUMNS, width, _COLUMNS)
         for column in columns:
             rows = spaced(top + column, width, _ROWS)
             tile = load(work, rows, _COLUMNS)
@@ -220,7 +196,7 @@ def _factorise(work: Floats32, factor: int, count: int, width: int) -> None:
                 tile -= load(work, above + column, _COLUMNS) * spread(work, spaced(above + first, 1, _ROWS), _COLUMNS)
             store(work, rows, tile)
         for diagonal in range(first, min(first + _ROWS, count)):
-            row = factor + diagonal * width
+            row = diagonal * width
             pivot = work[row + diagonal]
             for above in range(top, row, width):
                 pivot -= work[above + diagonal] ** 2

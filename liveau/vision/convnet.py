@@ -343,18 +343,21 @@ def _filter_depthwise(band: _Band, weights: Floats32, memory: Floats32) -> None:
 def _resize_residual(band: _Band, memory: Floats32) -> None:
     step, first, end, places = band
     residuals, pooled, quarter = step.residuals, step.pooled, np.float32(0.25)
-    for pixel in range(first, end):
-        nearest, beside = places[np.uintp(step.nearest + pixel)], places[np.uintp(step.beside + pixel)]
-        below, residual = places[np.uintp(step.below + pixel)], places[np.uintp(step.residual + pixel)]
-        for channel in range(0, residuals, VECTOR):
-            a, b = load(memory, nearest + channel, VECTOR), load(memory, beside + channel, VECTOR)
-            c, d = load(memory, below + channel, VECTOR), load(memory, below + beside - nearest + channel, VECTOR)
+    nearest, beside, below = places[step.nearest + first :], places[step.beside + first :], places[step.below + first :]
+    targets = places[step.residual + first : step.residual + end]
+    for channel in range(0, residuals, VECTOR):
+        for i in range(len(targets)):
+            a, b = load(memory, nearest[i] + channel, VECTOR), load(memory, beside[i] + channel, VECTOR)
+            c, d = (
+                load(memory, below[i] + channel, VECTOR),
+                load(memory, below[i] + beside[i] - nearest[i] + channel, VECTOR),
+            )
             if pooled:
                 value = lanes.larger(lanes.larger(a, b), lanes.larger(c, d))
             else:
                 near_row, far_row = a + (b - a) * quarter, c + (d - c) * quarter
                 value = near_row + (far_row - near_row) * quarter
-            store(memory, residual + channel, value)
+            store(memory, targets[i] + channel, value)
 
 
 @cache

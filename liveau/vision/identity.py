@@ -11,7 +11,7 @@ from typing import cast
 
 import numpy as np
 
-from liveau.records import Flags, Floats32, Observation, likeness
+from liveau.records import POINT_COUNT, Flags, Floats32, Observation, likeness
 from liveau.vision.mesh import window_around
 from liveau.vision.window import Window
 
@@ -35,6 +35,7 @@ _MOST_VIEWS, _NEW_VIEW, _VIEW_PENALTY = 12, 0.88, 0.05  # single views are noisi
 _BEHIND, BESIDE, _BEHIND_BONUS, _BEHIND_SECONDS = 0.9, 1.3, 1.0, 3.0
 # A new number is given up for an old one if, within this time, the face turns out to be someone known.
 _ON_TRIAL_SECONDS, _ON_TRIAL_FRAMES = 3.0, 100
+_EQUAL_SHARES = np.full(POINT_COUNT, 1 / POINT_COUNT, np.float32)
 
 
 @dataclass(eq=False)
@@ -53,7 +54,7 @@ class Sighting:
         face = self.face
         self.window = window_around(face.points)
         self.covered, self.descriptor = cast(Floats32, face.covered), cast(Floats32, face.descriptor)
-        self.covered_share = float(np.add.reduce(self.covered)) / len(self.covered)
+        self.covered_share = float(self.covered @ _EQUAL_SHARES)  # quicker than a mean
         self._frontal = max(math.cos(math.radians(face.pose.yaw)), 0.0) ** 2 * (face.confidence >= SURE)
 
     @property

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from liveau.compiled import inner_kernel, kernel
-from liveau.compiled.lanes import VECTOR, listed, load, load_pixels, prefetch, spaced, store, whole
+from liveau.compiled.lanes import VECTOR, listed, load, load_pixels, prefetch, spaced, store
 from liveau.pictures import Picture, Plane, Planes
 from liveau.records import Floats, Image
 
@@ -25,22 +25,19 @@ def sample(picture: Picture, matrix: Floats, target: Image, *, on_black: bool = 
 
     Beyond its edge the picture continues with its nearest pixel, unless it lies `on_black`.
     """
-    height, width, _ = target.shape
-    layers = np.empty((3, height, whole(width, VECTOR)), np.uint8)
     if not isinstance(picture, Planes):
-        _warp(Plane(picture, picture.shape[1]), matrix.tolist(), smooth, 0.0 if on_black else _NEAREST, layers)
-        cv2.merge(list(layers[..., :width]), target)
+        _warp(Plane(picture, picture.shape[1]), matrix.tolist(), smooth, 0.0 if on_black else _NEAREST, target)
         return
+    layers = list(np.empty((3, *target.shape[:2], 1), np.uint8))
     for at, placement in enumerate((picture.placements @ matrix).tolist()):
-        _warp(picture.planes[at], placement, smooth, _BLACK[at] if on_black else _NEAREST, layers[at:])
-    cv2.transform(cv2.merge(list(layers[..., :width])), picture.colours, target)
+        _warp(picture.planes[at], placement, smooth, _BLACK[at] if on_black else _NEAREST, layers[at])
+    cv2.transform(cv2.merge(layers), picture.colours, target)
 
 
-def _warp(plane: Plane, matrix: list[list[float]], smooth: bool, beyond: float, layers: Image) -> None:
-    """Fill one of the layers for each of the plane's channels."""
+def _warp(plane: Plane, matrix: list[list[float]], smooth: bool, beyond: float, target: Image) -> None:
     (image, width), (a, b, x), (c, d, y) = plane, matrix[0], matrix[1]
     if smooth and (step := math.sqrt(abs(a * d - b * c))) > _LARGEST_STEP:
-        factor, (_, rows, columns) = 1 << math.ceil(math.log2(step / _LARGEST_STEP)), layers.shape
+        factor, (rows, columns, _) = 1 << math.ceil(math.log2(step / _LARGEST_STEP)), target.shape
         left, right = _span(x, a * columns, b * rows, 2 * factor)
         top, bottom = _span(y, c * columns, d * rows, 2 * factor)
         part = image[top:bottom, left : min(right, width)]
@@ -53,7 +50,7 @@ def _warp(plane: Plane, matrix: list[list[float]], smooth: bool, beyond: float, 
         width += 1
     values = image.ravel()
     values.flags.writeable = False  # or read-only frames would need the kernels compiled again
-    (_warp_bgr if image.ndim == 3 else _warp_grey)(values, width, len(image), (a, b, x, c, d, y), beyond, layers)
+    (_warp_bgr if image.ndim == 3 else _warp_grey)(values, width, len(image), (a, b, x, c, d, y), beyond, target)
 
 
 def _span(corner: float, along: float, across: float, margin: int) -> tuple[int, int]:
@@ -75,11 +72,13 @@ def _shrunk(part: Image, factor: int) -> Image:
 
 
 def _warper(channels: int) -> Callable[[Image, int, int, Matrix, float, Image], None]:
-    """cv2.warpAffine into separate layers, in half its time and without waiting for a second core that may be busy."""
+    """cv2.warpAffine, in half its time and without waiting for a second core that may be busy."""
 
-    def warp(values: Image, width: int, height: int, matrix: Matrix, beyond: float, layers: Image) -> None:
-        (a, b, x, c, d, y), (_, rows, count), single = matrix, layers.shape, np.float32
+    def warp(values: Image, width: int, height: int, matrix: Matrix, beyond: float, target: Image) -> None:
+        (a, b, x, c, d, y), (rows, columns, _), single = matrix, target.shape, np.float32
+        count, made = (columns + VECTOR - 1) & -VECTOR, target.reshape(rows, columns * channels)
         corners, shares = np.empty(count, np.int32), np.empty((3, count), single)
+        colours = np.empty((channels, count), np.uint8)
         pitch = np.int32(len(values) // height)
         ahead, outside = round(_ROWS_AHEAD * d) * pitch + round(_ROWS_AHEAD * b) * channels, single(beyond)
         for row in range(rows):
@@ -99,7 +98,10 @@ def _warper(channels: int) -> Callable[[Image, int, int, Matrix, float, Image], 
                 across, down = load(shares, i, VECTOR), load(shares, count + i, VECTOR)
                 upper, lower = p + (q - p) * across, r + (s - r) * across
                 blended = (upper + (lower - upper) * down - outside) * load(shares, 2 * count + i, VECTOR)
-                store(layers, spaced(row * count + i, rows * count, channels), blended + outside)
+                store(colours, spaced(i, count, channels), blended + outside)
+            for i in range(columns):
+                for channel in range(channels):
+                    made[row, channels * i + channel] = colours[channel, i]
 
     warp.__qualname__ += f"_{channels}"
     return kernel(warp)

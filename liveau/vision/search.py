@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from liveau.compiled import kernel
 from liveau.pictures import Picture, stretching
 from liveau.records import Flags, Floats, Image, Integers
 from liveau.vision.detector import Detector
@@ -58,16 +59,26 @@ class Scene:
         if size != self.size:
             self._spread = stretching(size[0] / _WIDTH, size[1] / _HEIGHT)
         sample(picture, self._spread, thumbnail, smooth=False)
-        change = cv2.absdiff(thumbnail, self._thumbnail)
-        self.new_shot = size != self.size or bool(np.count_nonzero(change > _CHANGED) > _CUT_SHARE * change.size)
+        different, changed = _differences(thumbnail, self._thumbnail)
+        self.new_shot = size != self.size or changed > _CUT_SHARE * thumbnail.size
         self.shot_start = time if self.new_shot else self.shot_start
         self.step = time - self._time
         self.cut = self.new_shot or not 0 <= self.step <= _LONGEST_STEP
-        self.frozen = size == self.size and not np.count_nonzero(change)
+        self.frozen = size == self.size and not different
         quick = size == self.size and 0 <= self.step < _QUICK_STEP
         self.streaming = quick and (self._unbroken >= _SHORTEST_SHOT or not self.cut)
         self._unbroken = 0 if self.cut else self._unbroken + 1
         self._thumbnail, self._time, self.size = thumbnail, time, size
+
+
+@kernel
+def _differences(first: Image, second: Image) -> tuple[int, int]:
+    """How many of two pictures' values differ at all, and how many clearly."""
+    values, others, different, changed = first.ravel(), second.ravel(), 0, 0
+    for i in range(len(values)):
+        gap = abs(np.int32(values[i]) - np.int32(others[i]))
+        different, changed = different + (gap > 0), changed + (gap > _CHANGED)
+    return different, changed
 
 
 class Candidate(NamedTuple):
