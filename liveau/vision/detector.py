@@ -1,8 +1,10 @@
 """MediaPipe's two face detectors: a square of the picture becomes windows for the mesh."""
 
 import math
+import weakref
+from _thread import start_new_thread
 from collections.abc import Callable
-from threading import Thread
+from threading import Lock
 
 import numpy as np
 
@@ -32,6 +34,8 @@ class Detector:
             for grid, places in enumerate(anchors)
         ]
         self._least_logit = math.log(threshold / (1 - threshold))
+        self._running = Lock()
+        weakref.finalize(self, self._running.acquire, timeout=1)  # the program must not end under a running kernel
 
     @classmethod
     def short_range(cls) -> "Detector":
@@ -59,14 +63,16 @@ class Detector:
                 self._network.run()
             except Exception as error:
                 failures.append(error)
+            finally:
+                self._running.release()
 
-        thread = Thread(target=run)
-        thread.start()
+        self._running.acquire()
+        start_new_thread(run, ())  # a Thread's `start` waits until it runs, which can take longer than a frame
 
         def faces() -> list[Window]:
-            thread.join()
-            if failures:
-                raise failures[0]
+            with self._running:
+                if failures:
+                    raise failures[0]
             return self._faces(view, self._least_logit)
 
         return faces

@@ -32,10 +32,12 @@ _CONFIRMING_VIEWS = (0.0, 1.0), (math.pi, 1.7)  # roll and size; a face that is 
 # Under these log odds, the full-range detector must see a newcomer too.
 _BEYOND_DOUBT = 12.0
 
-# In a live stream, the search is spread over frames. Work is counted in runs of the mesh.
+# In a live stream, the search is spread over frames. A frame at the usual rate takes one routine look, and so much
+# work for each face, counted in runs of the mesh.
 _WORK_PER_FACE, _USUAL_RATE = 3, 30
 _NEAR_LOOK, _FAR_LOOK, _EXAMINATION = 1, 2, 2  # no step may cost more than following leaves over
 _FRAMES_PER_LOOK = 2  # after which a look on the other thread is read, however soon it ends, so that results repeat
+_MANY_LOOKS = 8  # with more than these due, it is read after one frame
 # A first frame, which may be a photo, gets no finer tiles than these if all it shows is one face this large.
 _PORTRAIT_LEVELS, _PORTRAIT_SHARE = 1, 0.2
 
@@ -68,7 +70,7 @@ class Tracker:
         self.scene, self._identities = Scene(), Identities()
         self._sightings: list[Sighting] = []
         self._waiting = deque[tuple[int, Steps]]()  # examinations, each with the cost of its next step
-        self._frame = self._frames_to_wait = 0
+        self._frame, self._frames_to_wait = 0, 0.0
         self.crowded_at: float | None = None
 
     def update(self, picture: Picture, time: float, *, last: bool = False) -> list[Observation]:
@@ -76,9 +78,11 @@ class Tracker:
         scene, identities = self.scene, self._identities
         scene.advance(picture, time)
         self._frame += 1
-        self._picture, self._time, self._work = picture, time, math.inf
+        self._picture, self._time = picture, time
+        self._work = self._looks = math.inf
         if scene.streaming and not (self._thorough or last):
-            self._work = _WORK_PER_FACE * max(len(identities.present), 1) * max(round(scene.step * _USUAL_RATE), 1)
+            self._looks = max(round(scene.step * _USUAL_RATE), 1)
+            self._work = _WORK_PER_FACE * max(len(identities.present), 1) * self._looks
         if scene.cut:
             self._search.collect()
             self._waiting.clear()
@@ -164,10 +168,13 @@ class Tracker:
         search.advance(
             self._picture, self._time, self.scene, [sighting.window for sighting in self._sightings], last=last
         )
-        due = search.due()
-        self._frames_to_wait -= 1
-        if due or self._frames_to_wait <= 0:
+        # Finding a face again after a cut has taken all of that frame's time.
+        due = [] if hurried and self.scene.cut and self._sightings else search.due()
+        self._frames_to_wait -= self._looks
+        if self._frames_to_wait <= 0 or len(due) > _MANY_LOOKS or not self._sightings:
             self._consider(search.collect())
+        else:
+            due = []
         self._examine()
         found: list[Candidate] = []
         for view, following in pairwise([*due, None]):
@@ -177,9 +184,11 @@ class Tracker:
                 continue  # the tiles show all that this view would
             aside = hurried and view.far and bool(self._sightings)
             cost = _FAR_LOOK if view.far and not aside else _NEAR_LOOK
-            if self._waiting or cost > self._work or (view.level > _PORTRAIT_LEVELS and self._is_portrait()):
+            if self._waiting or cost > self._work or not self._looks:
                 break
-            self._work -= cost
+            if view.level > _PORTRAIT_LEVELS and self._is_portrait():
+                break
+            self._work, self._looks = self._work - cost, self._looks - 1
             if aside:
                 search.look_later(self._picture, view)
                 self._frames_to_wait = _FRAMES_PER_LOOK
