@@ -70,7 +70,8 @@ class Gaze(NamedTuple):
 
     def direction(self) -> Floats:
         """The unit vector along which the eyes look, in the axes of `points`."""
-        return -Pose(self.pitch, self.yaw, 0.0).rotation()[:, 2]
+        pitch, yaw = math.radians(self.pitch), math.radians(self.yaw)
+        return np.array([math.sin(yaw) * math.cos(pitch), -math.sin(pitch), -math.cos(yaw) * math.cos(pitch)])
 
 
 def quaternion_of(rotation: Floats) -> list[float]:

@@ -3,6 +3,7 @@
 A recording's work is a generator of `Steps`: it yields tasks that can run side by side, and is sent their results.
 """
 
+import gc
 import os
 import signal
 import threading
@@ -138,6 +139,7 @@ def _prepare_worker(parent: int) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # picture libraries print what we report in our own words
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     import_module("liveau.batch.measuring")
+    gc.freeze()  # or every full collection would walk through the libraries
 
 
 def _end_with(parent: int) -> None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from liveau.compiled import kernel
 from liveau.landmarks import OUTLINES
-from liveau.records import Box, Face, Image
+from liveau.records import Box, Face, Flags, Image
 from liveau.units import LEVEL_COUNT, SEEN_THRESHOLD, SIDES, Unit, unit_name
 
 # BGRA. On a picture without alpha the fourth value is ignored.
@@ -89,14 +91,25 @@ def _moved(face: Face, scale: float, mirror_width: int | None) -> Face:
 def _draw_mesh(image: Image, face: Face) -> None:
     found = face.landmarks
     points = (found.points[:, :2] * (1 << _SUBPIXEL_BITS)).astype(np.int32)
-    weight, shown = 1 + int(found.box.height / 450), found.visible[_SEGMENTS].all(1)
-    dotted = found.visible if found.box.height > 120 else np.zeros_like(found.visible)  # or dots would hide the face
-    for segments, dots, colour in (_SEGMENTS[shown], dotted, _SEEN), (_SEGMENTS[~shown], ~found.visible, _HIDDEN):
-        cv2.polylines(image, list(points[segments]), False, colour, weight, cv2.LINE_AA, _SUBPIXEL_BITS)
-        for step in np.ndindex(*[weight + (colour == _HIDDEN and found.box.height > 120)] * 2):
-            x, y = ((points[dots] >> _SUBPIXEL_BITS) + step).T
-            inside = (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])
-            image[y[inside], x[inside]] = colour[: image.shape[2]]
+    weight, large = 1 + int(found.box.height / 450), int(found.box.height > 120)  # dots would hide a small face
+    segments, shown = points.take(_SEGMENTS, 0), found.visible[_SEGMENTS[:, 0]] & found.visible[_SEGMENTS[:, 1]]
+    for lines, dots, colour, size in (
+        (segments[shown], found.visible, _SEEN, weight * large),
+        (segments[~shown], ~found.visible, _HIDDEN, weight + large),
+    ):
+        cv2.polylines(image, cast(Sequence[Image], lines), False, colour, weight, cv2.LINE_AA, _SUBPIXEL_BITS)
+        _draw_dots(image, points, dots, size, colour)
+
+
+@kernel
+def _draw_dots(image: Image, points: NDArray[np.int32], chosen: Flags, size: int, colour: tuple[int, ...]) -> None:
+    height, width, channels = image.shape
+    for i in range(len(points)):
+        left, top = points[i, 0] >> _SUBPIXEL_BITS, points[i, 1] >> _SUBPIXEL_BITS
+        for y in range(max(top, 0), min(top + size * chosen[i], height)):
+            for x in range(max(left, 0), min(left + size, width)):
+                for channel in range(channels):
+                    image[y, x, channel] = colour[channel]
 
 
 def _draw_gaze(image: Image, face: Face) -> None:
@@ -130,9 +143,8 @@ def _place_panel(image: Image, face: Face, taken: list[Box], *, alone: bool) -> 
     count = len(every)
     usual = max(int(min(max(1.3 * box.height / count, _SMALLEST_ROW), picture_height / (count + 1))), 1)
     strength = np.where(face.values[3] >= SEEN_THRESHOLD, face.values[0], -1).tolist()
-    strongest = sorted(
-        sorted(every, key=lambda bar: -max(strength[lane] for lane in bar.lanes))[:_SHORT_PANEL], key=every.index
-    )
+    by_strength = sorted(every, key=lambda bar: -max(strength[bar.lanes[0]], strength[bar.lanes[-1]]))
+    strongest = sorted(by_strength[:_SHORT_PANEL], key=every.index)
     towering = not alone and usual * count > 2 * box.height  # nobody could tell whose it is
     smaller = max(usual * 2 // 3, min(usual, _SMALLEST_ROW))
     for bars, row in [(strongest, usual)] if towering else [(every, usual), (every, smaller), (strongest, usual)]:
@@ -154,18 +166,33 @@ def _overlap(a: Box, b: Box) -> bool:
 
 def _draw_bars(image: Image, face: Face, panel: _Panel) -> None:
     (left, top, width, height), row = map(int, panel.box), panel.row
-    label_width = 3 * row + 3
-    cv2.rectangle(image, (left, top), (left + width - 1, top + height - 1), _PANEL, cv2.FILLED)
-    start, length = left + label_width, width - label_width - row // 2
     intensities, _, _, seen = face.values.tolist()
-    thickness = max(row * 7 // 10, 2)
-    for line, (unit, lanes) in enumerate(panel.bars):
-        bottom, lettering = top + (line + 1) * row, _TEXT if seen[unit] >= SEEN_THRESHOLD else _INFERRED
-        cv2.putText(image, face.units[unit], (left + 3, bottom), _FONT, row / 33, lettering, 1, cv2.LINE_AA)
-        cv2.rectangle(image, (start, bottom - thickness + 1), (start + length, bottom), _TROUGH, cv2.FILLED)
+    labels = tuple((face.units[unit], seen[unit] >= SEEN_THRESHOLD) for unit, _ in panel.bars)
+    part = image[top : top + height, left : left + width]
+    part[:] = _empty_panel(labels, width, height, row, image.shape[2])[: len(part), : part.shape[1]]
+    start, length, thickness = _trough(width, row)
+    for line, (_, lanes) in enumerate(panel.bars):
+        trough_top = top + (line + 1) * row - thickness
         for place, lane in enumerate(lanes):
-            upper, lower = (bottom - thickness + thickness * edge // len(lanes) for edge in (place, place + 1))
             if filled := round(length * intensities[lane] / (LEVEL_COUNT - 1)):
+                upper, lower = (trough_top + thickness * edge // len(lanes) for edge in (place, place + 1))
                 colour = _SEEN if seen[lane] >= SEEN_THRESHOLD else _INFERRED
-                cv2.rectangle(image, (start, upper + 1), (start + filled, lower), colour, cv2.FILLED)
-    _restore_alpha(image, panel.box)
+                cv2.rectangle(image, (left + start, upper + 1), (left + start + filled, lower), colour, cv2.FILLED)
+
+
+def _trough(width: int, row: int) -> tuple[int, int, int]:
+    """In a panel of this width: where a bar starts, its full length and its thickness."""
+    return 3 * row + 3, width - 3 * row - 3 - row // 2, max(row * 7 // 10, 2)
+
+
+@lru_cache(maxsize=32)
+def _empty_panel(labels: tuple[tuple[str, bool], ...], width: int, height: int, row: int, channels: int) -> Image:
+    """A panel without its bars. Each label says whether its unit is seen. Lettering is the slowest part to draw."""
+    panel = np.full((height, width, channels), _PANEL[:channels], np.uint8)
+    start, length, thickness = _trough(width, row)
+    for line, (label, seen) in enumerate(labels):
+        bottom = (line + 1) * row
+        cv2.putText(panel, label, (3, bottom), _FONT, row / 33, _TEXT if seen else _INFERRED, 1, cv2.LINE_AA)
+        cv2.rectangle(panel, (start, bottom - thickness + 1), (start + length, bottom), _TROUGH, cv2.FILLED)
+    _restore_alpha(panel, Box(0, 0, width, height))
+    return panel

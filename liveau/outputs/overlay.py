@@ -18,8 +18,9 @@ from liveau.records import Frame, Image
 
 _TICK = Fraction(1, 90_000)
 _LONGEST_SIDE = 3840  # browsers refuse larger H.264
-# Without B-frames, parts join at any frame rate. Any slower preset takes longer than measuring does.
-_ENCODER = {"crf": "27", "preset": "ultrafast", "bf": "0", "x264-params": "deblock=0,0", "threads": "1"}
+# Without B-frames, parts join at any frame rate. Any slower preset takes longer than measuring does,
+# and a constant quantiser spares the encoder a trial of each frame.
+_ENCODER = {"qp": "26", "preset": "ultrafast", "bf": "0", "x264-params": "deblock=0,0", "threads": "1"}
 # The matrix is BT.601's, as OpenCV converts with it several times as fast as FFmpeg does with any.
 _COLOURS = {"colorspace": "smpte170m", "color_primaries": "bt709", "color_trc": "bt709", "color_range": "tv"}
 _BROWSER_SOUND = {"aac", "mp3"}  # copied as it is; anything else becomes AAC

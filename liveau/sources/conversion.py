@@ -30,6 +30,7 @@ class Converter:
 
     def __init__(self, stream: av.VideoStream, threads: int) -> None:
         self._aspect, self._threads, self._reformatter = stream.sample_aspect_ratio or 1, threads, VideoReformatter()
+        self._display: Matrix | None = None
         # glibc keeps freed memory only up to twice the largest block that it has freed. Without a large one, it
         # hands each picture's pages back to the system, and faulting them in again costs as much as a face.
         np.empty(_LARGE_BLOCK, np.uint8)
@@ -41,7 +42,7 @@ class Converter:
         # FFmpeg takes longer from 4:2:0 straight to BGR.
         padded = self._reformatter.reformat(frame, width=self.width_of(frame), format="bgra", threads=self._threads)
         image = cv2.cvtColor(padded.to_ndarray(), cv2.COLOR_BGRA2BGR)
-        if (display := _display_matrix(frame)) != _AS_STORED:
+        if (display := self._display_of(frame)) != _AS_STORED:
             (height, width), to_stored = _upright(display, (image.shape[0], image.shape[1]))
             image = cv2.warpAffine(image, to_stored[:2], (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         return np.asarray(image, np.uint8)
@@ -53,10 +54,15 @@ class Converter:
         planes = [Plane(np.asarray(part).reshape(part.height, part.line_size), part.width) for part in frame.planes]
         square = frame.height, self.width_of(frame)
         shape, placements = _placements(
-            _display_matrix(frame), square, *((len(rows), width) for rows, width in planes[:2])
+            self._display_of(frame), square, *((len(rows), width) for rows, width in planes[:2])
         )
         colours = _colours(frame.colorspace, frame.color_range == ColorRange.JPEG or "j" in frame.format.name)
         return Planes(planes, placements, colours, shape, partial(self.image, frame))
+
+    def _display_of(self, frame: av.VideoFrame) -> Matrix:
+        if self._display is None or frame.key_frame:  # a stream turns only at a keyframe
+            self._display = _display_matrix(frame)
+        return self._display
 
 
 def _display_matrix(frame: av.VideoFrame) -> Matrix:
