@@ -307,19 +307,20 @@ def packed_matrix(first_sums: NDArray[np.floating], rows: NDArray[np.floating]) 
 
 @intrinsic
 def packed(_: Any, block: Any) -> Any:
-    """A row of values as packed factors, rounded and limited to their range."""
+    """A block as packed factors, rounded and limited to their range."""
+
+    def narrowed(builder: Any, row: Any) -> Any:
+        row, kind = _rounded(builder, row), _integers(32, block.width)
+        for limit, value in ("smin", LARGEST_PACKED), ("smax", -LARGEST_PACKED - 1):
+            row = _call(builder, f"llvm.{limit}.v{block.width}i32", kind, row, kind([value] * block.width))
+        return builder.bitcast(builder.trunc(row, _integers(16, block.width)), _vector(block.width // 2))
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         if PACKED_PER_LANE == 1:
             return given[0]
-        row, kind = _rounded(builder, *_rows(builder, given[0])), _integers(32, block.width)
-        for limit, value in ("smin", LARGEST_PACKED), ("smax", -LARGEST_PACKED - 1):
-            row = _call(builder, f"llvm.{limit}.v{block.width}i32", kind, row, kind([value] * block.width))
-        return _joined(
-            builder, [builder.bitcast(builder.trunc(row, _integers(16, block.width)), _vector(block.width // 2))]
-        )
+        return _joined(builder, (narrowed(builder, row) for row in _rows(builder, given[0])))
 
-    return _Block(1, block.width // PACKED_PER_LANE)(block), emit
+    return _Block(block.rows, block.width // PACKED_PER_LANE)(block), emit
 
 
 def add_products(sums: Lanes, first: Lanes, second: Lanes) -> Lanes:

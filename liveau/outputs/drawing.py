@@ -178,6 +178,7 @@ def _draw_bars(image: Image, face: Face, panel: _Panel) -> None:
                 upper, lower = (trough_top + thickness * edge // len(lanes) for edge in (place, place + 1))
                 colour = _SEEN if seen[lane] >= SEEN_THRESHOLD else _INFERRED
                 cv2.rectangle(image, (left + start, upper + 1), (left + start + filled, lower), colour, cv2.FILLED)
+    _restore_alpha(image, panel.box)
 
 
 def _trough(width: int, row: int) -> tuple[int, int, int]:
@@ -194,5 +195,4 @@ def _empty_panel(labels: tuple[tuple[str, bool], ...], width: int, height: int, 
         bottom = (line + 1) * row
         cv2.putText(panel, label, (3, bottom), _FONT, row / 33, _TEXT if seen else _INFERRED, 1, cv2.LINE_AA)
         cv2.rectangle(panel, (start, bottom - thickness + 1), (start + length, bottom), _TROUGH, cv2.FILLED)
-    _restore_alpha(panel, Box(0, 0, width, height))
     return panel

@@ -3,7 +3,7 @@
 A layer is PReLU(convolution(depthwise(source)) + residual). A general runtime makes five passes over memory for that.
 Here a band of pixels goes through all of it while it is in the first-level cache:
 
-1. `_filter_depthwise` filters the band into the start of memory, if the layer has such a filter.
+1. `_depthwise_filter` filters the band into the start of memory, if the layer has such a filter.
 2. `_resize_residual` brings a residual of another size to the target's.
 3. `_multiplier` convolves the band, a tile at a time, and finishes each tile in registers.
 
@@ -23,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liveau.compiled import inner_kernel, kernel, lanes
-from liveau.compiled.lanes import PACKED_PER_LANE, VECTOR, aligned, listed, load, spaced, spread, store, whole
+from liveau.compiled.lanes import PACKED_PER_LANE, VECTOR, aligned, listed, load, spaced, spread, store, whole, zeros
 from liveau.errors import ModelError
 from liveau.records import Floats32, Image
 
@@ -33,6 +33,7 @@ _LINE = 16  # singles in a cache line. A layer's channels are rounded up to whol
 # Tiles of (pixels, channels), whose sums fill most of the registers. A layer takes the widest that fits it.
 _TILES = ((4, 64), (8, 32), (12, 16)) if lanes.HAS_AVX512 else ((6, 16),) * 3
 _SHORTEST_BAND = 48  # pixels: a whole number of any tile
+_RUN = 4  # pixels
 _ROW = 25 * _LINE  # room for one filtered pixel. An odd number of lines spreads the band over the cache's sets.
 # In a layer with a limit, these 16-bit integers stand for the limit and for the largest weight. Sums have 32 bits.
 _INPUT_STEPS, _WEIGHT_STEPS = 2**15, 2**14
@@ -85,6 +86,7 @@ _STEP = np.dtype([(name, np.int64) for name in (
     "side", "length",  # rows of the convolution's filter, and lanes in each
     "outputs", "residuals",  # channels of the target, and how many of the first ones get a residual
     "pooled", "enlarged",
+    "in_runs",  # whether the depthwise filter's windows lie side by side, a _RUN at a time
     "tile",  # in _TILES
     "depthwise",  # in the weights, or -1: per vector of channels, nine taps
     "filters",  # in the weights: per tile of outputs, the bias, the filters, and PReLU's slope less one
@@ -214,6 +216,7 @@ def _step(layer: Layer, maps: Mapping[str, _Map], places: _Table, weights: _Tabl
         side, (len(matrix) - 2) // side,
         target.channels, residuals,
         residuals and residual.side > target.side, residuals and residual.side < target.side,
+        layer.stride == 1 and target.side % _RUN == 0,
         tile,
         weights.add(_grouped(taps, VECTOR)) if len(taps) else -1,
         weights.add(_grouped(matrix, tile_width)),
@@ -282,11 +285,8 @@ def _grouped(rows: Floats32, width: int) -> Floats32:
 # Kernels
 
 
-class _Band(NamedTuple):
-    step: np.record
-    first: int
-    end: int
-    places: Places
+# A step, the first pixel of a band, the table of places, the weights and the memory.
+_Pass = Callable[[np.record, int, Places, Floats32, Floats32], None]
 
 
 @kernel
@@ -304,68 +304,80 @@ def _fill(target: NDArray[Any], image: Image, gain: float, offset: float) -> Non
 def _run(steps: NDArray[np.void], places: Places, weights: Floats32, memory: Floats32) -> None:
     for step in steps:
         for first in range(-step.band, step.pixels, step.band):
-            end = first + step.band
-            if step.depthwise >= 0:
-                _filter_depthwise(_Band(step, end, min(end + step.band, step.pixels), places), weights, memory)
+            if step.depthwise >= 0 and step.in_runs:
+                _filter_runs(step, first + step.band, places, weights, memory)
+            elif step.depthwise >= 0:
+                _filter_pixels(step, first + step.band, places, weights, memory)
             if first < 0:
                 continue
-            band = _Band(step, first, min(end, step.pixels), places)
             if step.pooled or step.enlarged:
-                _resize_residual(band, memory)
+                _resize_residual(step, first, places, memory)
             if step.tile == 0:
-                _multiply_wide(band, weights, memory)
+                _multiply_wide(step, first, places, weights, memory)
             elif step.tile == 1:
-                _multiply_middling(band, weights, memory)
+                _multiply_middling(step, first, places, weights, memory)
             else:
-                _multiply_narrow(band, weights, memory)
+                _multiply_narrow(step, first, places, weights, memory)
 
 
 @inner_kernel
-def _filter_depthwise(band: _Band, weights: Floats32, memory: Floats32) -> None:
-    step, first, end, places = band
-    windows, filtered = places[step.window + first : step.window + end], first % (2 * step.band) * _ROW
-    channels, pitch, rounded = step.channels, step.pitch, step.unit > 0
-    for channel in range(0, step.length * (PACKED_PER_LANE if rounded else 1), VECTOR):
-        taps = step.depthwise + 9 * channel
-        for pixel in range(len(windows)):
-            corner = windows[pixel] + channel
-            total = load(weights, taps, VECTOR) * load(memory, corner, VECTOR)
-            for tap in range(1, 9):
-                value = load(memory, corner + tap // 3 * pitch + tap % 3 * channels, VECTOR)
-                total += load(weights, taps + tap * VECTOR, VECTOR) * value
-            if rounded:
-                store(memory, filtered + pixel * _ROW + channel // PACKED_PER_LANE, lanes.packed(total))
-            else:
-                store(memory, filtered + pixel * _ROW + channel, total)
+def _at(places: Places, index: int) -> int:
+    return int(places[np.uintp(index)])  # unsigned, or each look-up would test for a negative index
+
+
+def _depthwise_filter(run: int) -> _Pass:
+    """The depthwise filter for so many neighbouring pixels at a time, which share most of their inputs."""
+    span = run + 2
+
+    def filter_band(step: np.record, first: int, places: Places, weights: Floats32, memory: Floats32) -> None:
+        end = min(first + step.band, step.pixels)
+        windows, inputs = step.window, step.input
+        channels, pitch, rounded, depthwise = step.channels, step.pitch, step.unit > 0, step.depthwise
+        for channel in range(0, step.length * (PACKED_PER_LANE if rounded else 1), VECTOR):
+            for pixel in range(first, end, run):
+                corner, filtered = _at(places, windows + pixel) + channel, _at(places, inputs + pixel)
+                sums = zeros(run, VECTOR)
+                for row in range(3):
+                    at, taps = spaced(corner + row * pitch, channels, span), depthwise + 9 * channel + 3 * row * VECTOR
+                    sums += load(memory, at[:-2], VECTOR) * load(weights, taps, VECTOR)
+                    sums += load(memory, at[1:-1], VECTOR) * load(weights, taps + VECTOR, VECTOR)
+                    sums += load(memory, at[2:], VECTOR) * load(weights, taps + 2 * VECTOR, VECTOR)
+                if rounded:
+                    store(memory, spaced(filtered + channel // PACKED_PER_LANE, _ROW, run), lanes.packed(sums))
+                else:
+                    store(memory, spaced(filtered + channel, _ROW, run), sums)
+
+    filter_band.__qualname__ += f"_{run}"
+    return inner_kernel(filter_band)
+
+
+_filter_runs, _filter_pixels = _depthwise_filter(_RUN), _depthwise_filter(1)
 
 
 @inner_kernel
-def _resize_residual(band: _Band, memory: Floats32) -> None:
-    step, first, end, places = band
+def _resize_residual(step: np.record, first: int, places: Places, memory: Floats32) -> None:
+    end = min(first + step.band, step.pixels)
     residuals, pooled, quarter = step.residuals, step.pooled, np.float32(0.25)
-    nearest, beside, below = places[step.nearest + first :], places[step.beside + first :], places[step.below + first :]
-    targets = places[step.residual + first : step.residual + end]
+    nearest, beside, below, residual = step.nearest, step.beside, step.below, step.residual
     for channel in range(0, residuals, VECTOR):
-        for i in range(len(targets)):
-            a, b = load(memory, nearest[i] + channel, VECTOR), load(memory, beside[i] + channel, VECTOR)
-            c, d = (
-                load(memory, below[i] + channel, VECTOR),
-                load(memory, below[i] + beside[i] - nearest[i] + channel, VECTOR),
-            )
+        for pixel in range(first, end):
+            near, across, down = _at(places, nearest + pixel), _at(places, beside + pixel), _at(places, below + pixel)
+            a, b = load(memory, near + channel, VECTOR), load(memory, across + channel, VECTOR)
+            c, d = load(memory, down + channel, VECTOR), load(memory, down + across - near + channel, VECTOR)
             if pooled:
                 value = lanes.larger(lanes.larger(a, b), lanes.larger(c, d))
             else:
                 near_row, far_row = a + (b - a) * quarter, c + (d - c) * quarter
                 value = near_row + (far_row - near_row) * quarter
-            store(memory, targets[i] + channel, value)
+            store(memory, _at(places, residual + pixel) + channel, value)
 
 
 @cache
-def _multiplier(pixels: int, width: int) -> Callable[[_Band, Floats32, Floats32], None]:
+def _multiplier(pixels: int, width: int) -> _Pass:
     """The convolution for one shape of tile, which must be constant for the sums to stay in registers."""
 
-    def multiply(band: _Band, weights: Floats32, memory: Floats32) -> None:
-        step, first, end, places = band
+    def multiply(step: np.record, first: int, places: Places, weights: Floats32, memory: Floats32) -> None:
+        end = min(first + step.band, step.pixels)
         side, pitch, length, unit, enlarged = step.side, step.pitch, step.length, step.unit, step.enlarged
         inputs, residuals, results = step.input, step.residual, step.result
         for channel in range(0, step.outputs, width):
