@@ -26,6 +26,7 @@ parser.add_argument("--clips", nargs="+", type=Path, default=[DEMO_CLIP], help="
 parser.add_argument("--task", default="mediapipe", help="a Face Landmarker file; by default Google's is fetched")
 parser.add_argument("--seconds", type=int, default=4, help="of each scene, per clip")
 parser.add_argument("--minutes", type=float, default=5, help="of the video for whole commands")
+parser.add_argument("--rounds", type=int, default=1, help="of whole commands")
 parser.add_argument("--cpu-time", action="store_true", help="for frames and photos on a busy machine")
 options = parser.parse_args()
 frames.clock = time.process_time if options.cpu_time else time.perf_counter
@@ -44,7 +45,7 @@ for part in options.only:
             case "photos":
                 frames.photos(sitters, task, Path(folder))
             case "commands":
-                commands.against_peers(sitters, task, Path(folder), options.minutes)
+                commands.against_peers(sitters, task, Path(folder), options.minutes, options.rounds)
             case "outputs":
                 commands.outputs(sitters, Path(folder))
             case "training":

@@ -6,7 +6,9 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from itertools import islice
+from operator import truediv
 from pathlib import Path
+from statistics import median
 from time import perf_counter
 
 import cv2
@@ -39,26 +41,35 @@ class Stopwatch:
         return *LIVEAU, "annotate", source, "-o", self.output, *options
 
 
-def against_peers(sitters: Sequence[Sitter], task: Path, folder: Path, minutes: float) -> None:
+def against_peers(sitters: Sequence[Sitter], task: Path, folder: Path, minutes: float, rounds: int) -> None:
+    """In each round every contestant has one turn. A ratio is the median of the rounds' ratios."""
     watch, cores, seconds = Stopwatch(folder), os.cpu_count(), round(60 * minutes)
     video, share = write_video(folder / "480p.mp4", scene(sitters, "480p"), seconds, 1.5), seconds * RATE // cores
     first = sys.executable, "-c", _FIRST_RESULT, video
     watch.seconds(watch.annotate(video, "--end", 1, "--overlay"), first)  # the kernels are compiled from here on
 
-    def best_of(rounds, *commands):
-        return min(watch.seconds(*commands) for _ in range(rounds))
+    contestants = {
+        "plain": [watch.annotate(video)],
+        "peer": [(*_PEER, task, video, core * share, share) for core in range(cores)],
+        "overlay": [watch.annotate(video, "--overlay")],
+        "python": [(sys.executable, "-c", _FROM_PYTHON, video)],
+        "decoding": [("ffmpeg", "-nostdin", "-i", video, "-f", "null", "-")],
+        "first": [first],
+        "peer's first": [(*_PEER, task, video, 0, 1)],
+    }
+    turns = [{name: watch.seconds(*commands) for name, commands in contestants.items()} for _ in range(rounds)]
 
-    def report(work, time, against, other):
-        print(f"| {work} | {time:.2f} | {against} | {other:.2f} | {time / other:.2f} |", flush=True)
+    def report(work, name, against, other):
+        times, others = ([turn[one] for turn in turns] for one in (name, other))
+        ratio = median(map(truediv, times, others))
+        print(f"| {work} | {median(times):.2f} | {against} | {median(others):.2f} | {ratio:.2f} |", flush=True)
 
     print("| Work | s | Against | s | Ratio |\n" + "|---" * 5 + "|")
-    loops = [(*_PEER, task, video, core * share, share) for core in range(cores)]
-    plain, decoding = best_of(2, watch.annotate(video)), ("ffmpeg", "-nostdin", "-i", video, "-f", "null", "-")
-    report(f"`annotate`, {minutes:g} minutes of 480p", plain, f"MediaPipe on {cores} processes", best_of(1, *loops))
-    report("The same", plain, "`ffmpeg -i FILE -f null -`", best_of(2, decoding))
-    report("With `--overlay`", best_of(1, watch.annotate(video, "--overlay")), "without", plain)
-    report("`liveau.annotate`", best_of(1, (sys.executable, "-c", _FROM_PYTHON, video)), "the command", plain)
-    report("Start to first result", best_of(3, first), "MediaPipe's", best_of(3, (*_PEER, task, video, 0, 1)))
+    report(f"`annotate`, {minutes:g} minutes of 480p", "plain", f"MediaPipe on {cores} processes", "peer")
+    report("The same", "plain", "`ffmpeg -i FILE -f null -`", "decoding")
+    report("With `--overlay`", "overlay", "without", "plain")
+    report("`liveau.annotate`", "python", "the command", "plain")
+    report("Start to first result", "first", "MediaPipe's", "peer's first")
 
 
 def outputs(sitters: Sequence[Sitter], folder: Path) -> None:

@@ -24,7 +24,7 @@ from liveau.outputs.drawing import draw_faces
 from liveau.outputs.overlay import Part, Sound, join_parts, write_part, write_picture
 from liveau.outputs.schema import FRAME, faces_of, number_columns, table_rows, with_landmarks
 from liveau.pipeline.estimation import estimate_blocks
-from liveau.pipeline.tracking import read_track, until_fault
+from liveau.pipeline.tracking import in_bursts, read_track, until_fault
 from liveau.records import Floats, Floats32, Frame, Track, frame_starts, join_tracks
 from liveau.sources.footage import Survey, read_piece, survey
 from liveau.sources.video import Piece
@@ -270,7 +270,7 @@ def _drawn(job: Job, measured: Measured) -> Iterator[Frame]:
     """The frames of a recording that has one piece, drawn on. They match its rows one for one."""
     (piece,) = measured.pieces
     read = until_fault(read_piece(job.footage, measured.survey.pieces[piece.index]), [])  # the fault is known by now
-    frames = (frame.converted() for frame in metered(read, job.work) if frame.number >= 0)
+    frames = (frame.converted() for frame in metered(in_bursts(read), job.work) if frame.number >= 0)
     rows = (row for block, _ in measured.blocks(landmarks=True) for row in block)
     for frame, (_, own) in zip(frames, groupby(rows, lambda row: row[FRAME]), strict=True):
         image = np.require(frame.image, requirements=["C", "W"])

@@ -1,7 +1,9 @@
 """The one loop that turns a recording's frames into a track, and a track's form on disk."""
 
 import io
+import math
 import threading
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,9 +22,11 @@ from liveau.vision.tracker import Tracker
 
 # A long track is handled in blocks of whole frames, so that memory stays flat.
 SHORTEST_BLOCK, _BLOCK_FRAMES, _BLOCK_ROWS = 64, 512, 2048
+_BURST_FRAMES, _BURST_PIXELS = 48, 16_000_000
 _CLEAR_LEAD = 2.0  # how many times more of the screen a recording's subject takes than anyone else
 
 Item = TypeVar("Item")
+AnyFrame = TypeVar("AnyFrame", bound=Frame | RawFrame)
 Rewind = Callable[[float], dict[float, Picture]]  # reads some pictures again, by their times, up to the given one
 
 
@@ -45,7 +49,7 @@ def track_frames(
     With `rewind`, a face that is found late is also followed backwards, to its first frame.
     """
     recent, rows, before = list[_Tracked](), 0, None
-    for frame, coming in pairwise(chain(frames, [None])):
+    for frame, coming in pairwise(chain(in_bursts(frames), [None])):
         picture, number, time = cast(RawFrame, frame)
         faces = tracker.update(picture, time, last=coming is None)
         if textured:
@@ -67,6 +71,19 @@ def track_frames(
             yield track_of_frames([(done.number, done.time, done.faces) for done in recent[:ready]], textured=textured)
             del recent[:ready]
             rows = sum(len(kept.faces) for kept in recent)
+
+
+def in_bursts(frames: Iterable[AnyFrame]) -> Iterator[AnyFrame]:
+    """The same frames, read some at a time. Frame by frame, a decoder and its reader push each other out of the cache."""
+    burst, pixels = deque[AnyFrame](), 0
+    for frame in frames:
+        burst.append(frame)
+        pixels += math.prod(frame[0].shape[:2])
+        if len(burst) == _BURST_FRAMES or pixels >= _BURST_PIXELS:
+            pixels = 0
+            while burst:
+                yield burst.popleft()
+    yield from burst
 
 
 def _follow_arrivals_back(recent: list[_Tracked], tracker: Tracker, rewind: Rewind, textured: bool) -> None:
