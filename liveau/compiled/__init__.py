@@ -14,7 +14,15 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., object])
 
 _REORDERED = {"reassoc", "contract"}  # LLVM's fast-math flags, without those that assume NaN and infinity away
-_KERNEL_SOURCES = "*.py", "compiled/*.py", "engine/**/*.py", "vision/*.py", "training/cor/*.py", "training/tree/*.py"
+_KERNEL_SOURCES = (
+    "*.py",
+    "compiled/*.py",
+    "engine/**/*.py",
+    "vision/*.py",
+    "outputs/drawing.py",
+    "training/cor/*.py",
+    "training/tree/*.py",
+)
 
 
 def kernel(function: Function) -> Function:

@@ -8,8 +8,9 @@ from threading import Lock
 
 import numpy as np
 
+from liveau.compiled import inner_kernel, kernel
 from liveau.pictures import Picture
-from liveau.records import Floats
+from liveau.records import Floats, Floats32
 from liveau.vision.convnet import GOOGLE_NETWORKS, ConvNet, read_layers
 from liveau.vision.mesh import WINDOW_MARGIN
 from liveau.vision.window import Window
@@ -30,8 +31,7 @@ class Detector:
         size, maps = description["inputs"]["picture"][0], self._network.maps
         self._crop = np.zeros((size, size, 3), np.uint8)
         self._grids = [
-            (maps[f"scores {grid}"][1:-1, 1:-1, : len(places)], maps[f"boxes {grid}"][1:-1, 1:-1], np.array(places))
-            for grid, places in enumerate(anchors)
+            _grid(maps[f"scores {grid}"], maps[f"boxes {grid}"], places, size) for grid, places in enumerate(anchors)
         ]
         self._least_logit = math.log(threshold / (1 - threshold))
         self._running = Lock()
@@ -85,39 +85,65 @@ class Detector:
         view.cut(picture, self._crop, on_black=True)
         self._network.show("picture", self._crop, 2, -255)
 
-    def _candidates(self, least_logit: float) -> tuple[Floats, Floats]:
-        """The scores of the anchors that see a face, highest first, and their (centre, size, eye, eye) in the crop."""
+    def _candidates(self, least_logit: float) -> Floats:
+        """A row for each anchor that sees a face, the surest first: its logit, centre, size and two eyes in the crop."""
         found = []
-        for logits, values, anchors in self._grids:
-            for row, column, anchor in np.argwhere(logits > least_logit).tolist():
-                box = values[row, column, _BOX_VALUES * anchor :][:8].astype(float).reshape(4, 2)
-                box[0] += (anchors[anchor] + (column, row)) * len(self._crop) / len(logits)
-                found.append((1 / (1 + math.exp(-logits[row, column, anchor])), box))
-        found.sort(key=lambda candidate: -candidate[0])
-        return np.array([score for score, _ in found]), np.array([box for _, box in found])
+        for logits, boxes, centres in self._grids:
+            places = np.unravel_index(np.flatnonzero(logits > least_logit), logits.shape)
+            found.append(np.column_stack([logits[places], boxes[places] + centres[places]]))
+        joined = np.vstack(found)
+        return joined[np.argsort(-joined[:, 0], kind="stable")]
 
     def _faces(self, view: Window, least_logit: float) -> list[Window]:
-        """Overlapping candidates are one face, at their weighted mean."""
-        scores, boxes = self._candidates(least_logit)
-        step, to_picture = view.side / len(self._crop), view.to_picture(len(self._crop))[:2]
+        size = len(self._crop)
+        (a, b, left), (c, d, top), _ = view.to_picture(size).tolist()
         windows = []
-        while len(boxes):
-            same = _overlaps(boxes) > _SAME_FACE_OVERLAP
-            same[0] = True
-            centre, size, first_eye, second_eye = np.average(boxes[same], 0, scores[same])
-            across, down = second_eye - first_eye
-            if size.min() > 0:
-                x, y = (to_picture @ (*centre, 1)).tolist()
+        for x, y, width, height, first_x, first_y, second_x, second_y in _merged(
+            self._candidates(least_logit)
+        ).tolist():
+            if min(width, height) > 0:
+                side, roll = max(width, height) * view.side / size, math.atan2(second_y - first_y, second_x - first_x)
                 windows.append(
-                    Window(x, y, WINDOW_MARGIN * step * float(size.max()), view.angle + math.atan2(down, across))
+                    Window(a * x + b * y + left, c * x + d * y + top, WINDOW_MARGIN * side, view.angle + roll)
                 )
-            boxes, scores = boxes[~same], scores[~same]
         return windows
 
 
-def _overlaps(boxes: Floats) -> Floats:
-    """Intersection over union of each box with the first."""
-    low, high = boxes[:, 0] - boxes[:, 1] / 2, boxes[:, 0] + boxes[:, 1] / 2
-    shared = (np.minimum(high, high[0]) - np.maximum(low, low[0])).clip(0).prod(1)
-    areas = boxes[:, 1].prod(1)
-    return np.asarray(shared / np.maximum(areas + areas[0] - shared, 1e-9))
+def _grid(
+    scores: Floats32, boxes: Floats32, anchors: list[tuple[float, float]], size: int
+) -> tuple[Floats32, Floats32, Floats]:
+    """By row, column and anchor: the logits, the boxes, and what to add to those for places in the crop."""
+    side, count = len(scores) - 2, len(anchors)
+    centres = np.zeros((side, side, count, 8))
+    centres[..., :2] = (np.indices((side, side)).T[:, :, None] + anchors) * size / side
+    return scores[1:-1, 1:-1, :count], boxes.reshape(side + 2, side + 2, -1, _BOX_VALUES)[1:-1, 1:-1, :, :8], centres
+
+
+@kernel
+def _merged(candidates: Floats) -> Floats:
+    """Overlapping candidates are one face, at the mean that their scores weigh."""
+    faces, taken = np.zeros((len(candidates), 8)), np.zeros(len(candidates), np.bool_)
+    count = 0
+    for best in range(len(candidates)):
+        if taken[best]:
+            continue
+        total = 0.0
+        for other in range(best, len(candidates)):
+            overlaps = _overlap(candidates[best, 1:], candidates[other, 1:]) > _SAME_FACE_OVERLAP
+            if other == best or (overlaps and not taken[other]):
+                score = 1 / (1 + math.exp(-candidates[other, 0]))
+                taken[other], total = True, total + score
+                for i in range(8):
+                    faces[count, i] += (candidates[other, 1 + i] - faces[count, i]) * score / total
+        count += 1
+    return faces[:count]
+
+
+@inner_kernel
+def _overlap(first: Floats, second: Floats) -> float:
+    """Intersection over union of two boxes, each given by its centre and its size."""
+    shared = 1.0
+    for axis in range(2):
+        one, other = first[2 + axis], second[2 + axis]
+        shared *= max(min((one + other) / 2 - abs(first[axis] - second[axis]), one, other), 0.0)
+    return float(shared / max(first[2] * first[3] + second[2] * second[3] - shared, 1e-9))

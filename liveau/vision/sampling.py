@@ -7,17 +7,17 @@ import cv2
 import numpy as np
 
 from liveau.compiled import inner_kernel, kernel
-from liveau.compiled.lanes import VECTOR, listed, load, load_pixels, prefetch, spaced, store
+from liveau.compiled.lanes import VECTOR, larger, listed, load, load_pixels, prefetch, smaller, spaced, spread, store
 from liveau.pictures import Picture, Plane, Planes
 from liveau.records import Floats, Image
 
 # Bilinear sampling aliases once it skips pixels, so a part this many times the target's size is halved first.
 _LARGEST_STEP = 2.0
 _BLACK = 0.0, 128.0, 128.0  # Y, U, V
-_NEAREST = -1.0  # in place of a value for what lies beyond the picture
 _ROWS_AHEAD = 5  # a new frame is not in the cache, and takes about this many rows' time to arrive
 
-Matrix = tuple[float, float, float, float, float, float]  # 2 x 3, from a target's pixels to an image's
+# An image's bytes, its width and height, and the 2 x 3 map from a target's pixels to its own.
+Source = tuple[Image, int, int, float, float, float, float, float, float]
 
 
 def sample(picture: Picture, matrix: Floats, target: Image, *, on_black: bool = False, smooth: bool = True) -> None:
@@ -25,19 +25,19 @@ def sample(picture: Picture, matrix: Floats, target: Image, *, on_black: bool = 
 
     Beyond its edge the picture continues with its nearest pixel, unless it lies `on_black`.
     """
-    if not isinstance(picture, Planes):
-        _warp(Plane(picture, picture.shape[1]), matrix.tolist(), smooth, 0.0 if on_black else _NEAREST, target)
-        return
-    layers = list(np.empty((3, *target.shape[:2], 1), np.uint8))
-    for at, placement in enumerate((picture.placements @ matrix).tolist()):
-        _warp(picture.planes[at], placement, smooth, _BLACK[at] if on_black else _NEAREST, layers[at])
-    cv2.transform(cv2.merge(layers), picture.colours, target)
+    size = target.shape if smooth else None
+    if isinstance(picture, Planes):
+        sources = map(_source, picture.planes, (picture.placements @ matrix).tolist(), [size] * 3)
+        _sample_planes(tuple(sources), picture.colours, on_black, target)
+    else:
+        _sample_bgr(_source(Plane(picture, picture.shape[1]), matrix.tolist(), size), on_black, target)
 
 
-def _warp(plane: Plane, matrix: list[list[float]], smooth: bool, beyond: float, target: Image) -> None:
+def _source(plane: Plane, matrix: list[list[float]], size: tuple[int, ...] | None) -> Source:
+    """A plane for the kernels. It is shrunk if it would alias in a target of this `size`."""
     (image, width), (a, b, x), (c, d, y) = plane, matrix[0], matrix[1]
-    if smooth and (step := math.sqrt(abs(a * d - b * c))) > _LARGEST_STEP:
-        factor, (rows, columns, _) = 1 << math.ceil(math.log2(step / _LARGEST_STEP)), target.shape
+    if size and (step := math.sqrt(abs(a * d - b * c))) > _LARGEST_STEP:
+        factor, (rows, columns, _) = 1 << math.ceil(math.log2(step / _LARGEST_STEP)), size
         left, right = _span(x, a * columns, b * rows, 2 * factor)
         top, bottom = _span(y, c * columns, d * rows, 2 * factor)
         part = image[top:bottom, left : min(right, width)]
@@ -50,7 +50,7 @@ def _warp(plane: Plane, matrix: list[list[float]], smooth: bool, beyond: float, 
         width += 1
     values = image.ravel()
     values.flags.writeable = False  # or read-only frames would need the kernels compiled again
-    (_warp_bgr if image.ndim == 3 else _warp_grey)(values, width, len(image), (a, b, x, c, d, y), beyond, target)
+    return values, width, len(image), a, b, x, c, d, y
 
 
 def _span(corner: float, along: float, across: float, margin: int) -> tuple[int, int]:
@@ -71,22 +71,57 @@ def _shrunk(part: Image, factor: int) -> Image:
     return np.asarray(cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
 
 
-def _warper(channels: int) -> Callable[[Image, int, int, Matrix, float, Image], None]:
-    """cv2.warpAffine, in half its time and without waiting for a second core that may be busy."""
+@kernel
+def _sample_bgr(source: Source, on_black: bool, target: Image) -> None:
+    layers = _empty_layers(target)
+    _warp_three(source, on_black, 0.0, layers)
+    _interleave(layers, target)
 
-    def warp(values: Image, width: int, height: int, matrix: Matrix, beyond: float, target: Image) -> None:
-        (a, b, x, c, d, y), (rows, columns, _), single = matrix, target.shape, np.float32
-        count, made = (columns + VECTOR - 1) & -VECTOR, target.reshape(rows, columns * channels)
+
+@kernel
+def _sample_planes(sources: tuple[Source, ...], colours: Floats, on_black: bool, target: Image) -> None:
+    layers, columns = _empty_layers(target), colours.T.astype(np.float32).ravel()
+    for plane in range(3):
+        _warp_one(sources[plane], on_black, _BLACK[plane], layers[plane:])
+    size = layers[0].size
+    for i in range(0, size, VECTOR):
+        bgr = spread(columns, spaced(9, 1, 3), VECTOR)
+        for plane in range(3):
+            bgr += spread(columns, spaced(3 * plane, 1, 3), VECTOR) * load(layers, plane * size + i, VECTOR)
+        store(layers, spaced(i, size, 3), smaller(larger(bgr, np.float32(0)), np.float32(255)))
+    _interleave(layers, target)
+
+
+@inner_kernel
+def _empty_layers(target: Image) -> Image:
+    """A layer for each of a target's channels, in rows of whole vectors."""
+    return np.empty((3, len(target), (target.shape[1] + VECTOR - 1) & -VECTOR), np.uint8)
+
+
+@inner_kernel
+def _interleave(layers: Image, target: Image) -> None:
+    rows, columns, _ = target.shape
+    values = target.reshape(rows, 3 * columns)
+    for row in range(rows):
+        for i in range(columns):
+            for channel in range(3):
+                values[row, 3 * i + channel] = layers[channel, row, i]
+
+
+def _warper(channels: int) -> Callable[[Source, bool, float, Image], None]:
+    """cv2.warpAffine into a layer per channel, in half its time and without waiting for a core that may be busy."""
+
+    def warp(source: Source, on_black: bool, black: float, layers: Image) -> None:
+        (values, width, height, a, b, x, c, d, y), (_, rows, count), single = source, layers.shape, np.float32
         corners, shares = np.empty(count, np.int32), np.empty((3, count), single)
-        colours = np.empty((channels, count), np.uint8)
-        pitch = np.int32(len(values) // height)
-        ahead, outside = round(_ROWS_AHEAD * d) * pitch + round(_ROWS_AHEAD * b) * channels, single(beyond)
+        pitch, outside = np.int32(len(values) // height), single(black)
+        ahead = round(_ROWS_AHEAD * d) * pitch + round(_ROWS_AHEAD * b) * channels
         for row in range(rows):
             first_x, first_y = single(b * row + x), single(d * row + y)
             for i in range(count):
                 left, shares[0, i], in_row = _between(first_x + single(a) * single(np.int32(i)), width)
                 top, shares[1, i], in_column = _between(first_y + single(c) * single(np.int32(i)), height)
-                shares[2, i] = single(1) if beyond == _NEAREST else in_row * in_column
+                shares[2, i] = in_row * in_column if on_black else single(1)
                 corners[i] = np.int32(top * pitch) + np.int32(channels * left)
             for i in range(0, count, VECTOR):
                 for coming in (corners[i] + ahead, corners[i + VECTOR // 2] + ahead):
@@ -98,16 +133,13 @@ def _warper(channels: int) -> Callable[[Image, int, int, Matrix, float, Image], 
                 across, down = load(shares, i, VECTOR), load(shares, count + i, VECTOR)
                 upper, lower = p + (q - p) * across, r + (s - r) * across
                 blended = (upper + (lower - upper) * down - outside) * load(shares, 2 * count + i, VECTOR)
-                store(colours, spaced(i, count, channels), blended + outside)
-            for i in range(columns):
-                for channel in range(channels):
-                    made[row, channels * i + channel] = colours[channel, i]
+                store(layers, spaced(row * count + i, rows * count, channels), blended + outside)
 
     warp.__qualname__ += f"_{channels}"
-    return kernel(warp)
+    return inner_kernel(warp)
 
 
-_warp_grey, _warp_bgr = _warper(1), _warper(3)
+_warp_one, _warp_three = _warper(1), _warper(3)
 
 
 @inner_kernel
