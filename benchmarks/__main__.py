@@ -17,7 +17,7 @@ from liveau.files import DEMO_CLIP
 from liveau.vision.landmarker import find_task
 
 _DEFAULT = "frames", "stages", "photos", "commands"
-_FURTHER = "scenes", "outputs", "training"
+_FURTHER = "paced", "jitter", "scenes", "outputs", "training"
 _APART = "engine", "fitting", "batch", "live", "obs", "ros"  # these need the test extra and the tests' counterparts
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
@@ -40,6 +40,10 @@ for part in options.only:
                 frames.against_mediapipe(sitters, task, options.seconds, frames.USUAL_SCENES)
             case "scenes":
                 frames.against_mediapipe(sitters, task, options.seconds, frames.FURTHER_SCENES)
+            case "paced":
+                frames.against_mediapipe(sitters, task, options.seconds, frames.PACED_SCENES)
+            case "jitter":
+                frames.jitter(sitters, options.seconds)
             case "stages":
                 frames.stages(sitters, options.seconds)
             case "photos":

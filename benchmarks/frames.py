@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 
 import cv2
 import numpy as np
 
 import liveau
 from benchmarks.peer import Peer
-from benchmarks.scenes import RATE, Sitter, scene
+from benchmarks.scenes import RATE, SIZES, Sitter, scene
 from liveau.pipeline.estimation import LiveEstimator
 from liveau.pipeline.settings import Settings
 from liveau.pipeline.tracking import track_whole
@@ -22,17 +22,23 @@ from liveau.vision.tracker import Tracker
 
 clock = perf_counter
 # Size, faces, and what happens.
-USUAL_SCENES = [("480p", 1, ""), ("1080p", 1, ""), ("480p", 4, ""), ("480p", 0, ""), ("480p", 1, "cuts")]
+USUAL_SCENES = [("480p", 1, ""), ("1080p", 1, ""), ("480p", 4, ""), ("480p", 0, "busy"), ("480p", 1, "cuts")]
 FURTHER_SCENES = [("4K", 1, ""), ("1080p", 8, ""), ("480p", 1, "covered"), ("1080p", 1, "cuts")]
+PACED_SCENES = [("480p", 1, "paced"), ("480p", 0, "busy, paced"), ("480p", 1, "cuts, paced")]
 
 
-def take_turns(contenders, images, seconds):
-    """Each contender's milliseconds and answers per frame. The first second, in which faces are found, is left out."""
+def take_turns(contenders, images, seconds, *, paced=False):
+    """Each contender's milliseconds and answers per frame. The first second, in which faces are found, is left out.
+
+    If `paced`, frames come at a camera's rate, and the processor's caches cool down between them.
+    """
     times, answers = defaultdict(list), defaultdict(list)
     for second in range(seconds + 1):
         block = list(enumerate(islice(images, RATE), second * RATE))
         for name, contender in contenders.items():
             for frame, image in block:
+                if paced:
+                    sleep(-perf_counter() % (1 / RATE))
                 began = clock()
                 answer = contender(image, frame / RATE)
                 times[name].append(1000 * (clock() - began))
@@ -48,12 +54,13 @@ def against_mediapipe(sitters: Sequence[Sitter], task: Path, seconds: int, scene
         for turn in range(len(sitters)):  # everyone sits in front once
             analyzer = liveau.Analyzer(max_faces=max(faces, 4))
             analyzer.warm_up()
-            images = scene(
-                [*sitters[turn:], *sitters[:turn]], size, faces, covered=event == "covered", cuts=event == "cuts"
-            )
+            happening = {name: name in event for name in ("covered", "cuts", "busy")}
+            images = scene([*sitters[turn:], *sitters[:turn]], size, faces, **happening)
             with closing(Peer(task, max(faces, 1))) as peer:
                 both = {"ours": lambda *frame, a=analyzer: len(a.process(*frame).faces), "peer": peer.count_faces}
-                for totals, part in zip((times, counts), take_turns(both, images, seconds), strict=True):
+                for totals, part in zip(
+                    (times, counts), take_turns(both, images, seconds, paced="paced" in event), strict=True
+                ):
                     for name in both:
                         totals[name].extend(part[name])
         ours, theirs = np.array(times["ours"]), np.array(times["peer"])
@@ -97,6 +104,21 @@ def stages(sitters: Sequence[Sitter], seconds: int) -> None:
         print(
             f"| {name} | {networks:.2f} | {vision - networks:.2f} | {engine:.2f} | {engine / (vision + engine):.0%} |"
         )
+
+
+def jitter(sitters: Sequence[Sitter], seconds: int) -> None:
+    """How much the results vary in stills from each clip, which only a sensor's noise changes."""
+    random, spreads = np.random.default_rng(0), []
+    for sitter, frame in product(sitters, range(0, 60, 10)):
+        analyzer, still = liveau.Analyzer(), sitter.picture(frame, *SIZES["480p"])
+        noisy = (cv2.add(still, random.normal(0, 3, still.shape), dtype=cv2.CV_8U) for _ in range(RATE * (seconds + 1)))
+        faces = [analyzer.process(image, number / RATE).faces[0] for number, image in enumerate(noisy)][RATE:]
+        parts = zip(
+            *((face.landmarks.points[:, :2], face.values[0], face.landmarks.pose) for face in faces), strict=True
+        )
+        spreads.append([np.std(part, axis=0).mean() for part in parts])
+    print("| Mean standard deviation of | Landmarks, pixels | Intensities | Pose, degrees |\n" + "|---" * 4 + "|")
+    print("| A still face | {:.4f} | {:.5f} | {:.4f} |".format(*np.mean(spreads, axis=0)))
 
 
 def photos(sitters: Sequence[Sitter], task: Path, folder: Path) -> None:

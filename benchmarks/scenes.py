@@ -34,7 +34,9 @@ class Sitter:
         return cv2.warpAffine(image, placing, (width, height), borderMode=cv2.BORDER_REPLICATE)
 
 
-def scene(sitters: Sequence[Sitter], size: str, faces: int = 1, *, covered=False, cuts=False) -> Iterator[Image]:
+def scene(
+    sitters: Sequence[Sitter], size: str, faces: int = 1, *, covered=False, cuts=False, busy=False
+) -> Iterator[Image]:
     """With a sensor's noise, since clean pictures decode and compare unfairly fast."""
     (width, height), random = SIZES[size], np.random.default_rng(0)
     noise = [random.integers(0, 6, (height, width, 3), np.uint8) for _ in range(5)]
@@ -51,6 +53,9 @@ def scene(sitters: Sequence[Sitter], size: str, faces: int = 1, *, covered=False
         if covered:  # a card that sweeps over the mouth
             left = int(width / 2 + height * (0.12 * np.sin(frame / 9) - 0.16))
             image[int(0.55 * height) : int(0.8 * height), left : left + height // 3] = 60, 120, 200
+        if busy:  # a board that crosses the room, so that every frame needs a look
+            left = frame * width // 40 % width
+            image[height // 4 :, left : left + width // 5] = 30
         yield cv2.add(cv2.convertScaleAbs(image, alpha=0.55) if shot % 2 else image, noise[frame % len(noise)])
 
 

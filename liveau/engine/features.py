@@ -102,7 +102,7 @@ class RegionTransform:
         networks = [network for _, network in self.regions] + [network for _, network in self.skins]
         self._networks = RegionNetworks(networks, [summary for summary, _ in self.skins])
         starts = self._networks.places[["inputs", "features"]].tolist()
-        self._describers = [(describer(shape), *start) for (shape, _), start in zip(regions, starts, strict=False)]
+        self._describers = [*zip([describer(shape) for shape, _ in regions], starts, strict=False)]
         self.feature_count = self._networks.feature_count
 
     def unknown_neutral(self) -> Neutral:
@@ -137,7 +137,7 @@ class RegionTransform:
             appearance[:] = np.nan
         encoded, size = np.zeros((len(rows), self._networks.encoding_size), np.float32), (len(rows), self.feature_count)
         view = View(encoded, np.empty(size, np.float32), np.zeros(size))
-        for shape, first_input, first_feature in self._describers:
+        for shape, (first_input, first_feature) in self._describers:
             describe_into(shape, points, visible, encoded, first_input, view.variances, first_feature)
         self._networks.encode(appearance, visible, view)
         return view

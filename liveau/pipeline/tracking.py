@@ -74,7 +74,7 @@ def track_frames(
 
 
 def in_bursts(frames: Iterable[AnyFrame]) -> Iterator[AnyFrame]:
-    """The same frames, read some at a time. Frame by frame, a decoder and its reader push each other out of the cache."""
+    """The same frames, read some at a time. Frame by frame, a decoder and its user evict each other from the cache."""
     burst, pixels = deque[AnyFrame](), 0
     for frame in frames:
         burst.append(frame)

@@ -86,7 +86,7 @@ class Detector:
         self._network.show("picture", self._crop, 2, -255)
 
     def _candidates(self, least_logit: float) -> Floats:
-        """A row for each anchor that sees a face, the surest first: its logit, centre, size and two eyes in the crop."""
+        """A row for each anchor that sees a face, the surest first: its logit, centre, size and two eyes."""
         found = []
         for logits, boxes, centres in self._grids:
             places = np.unravel_index(np.flatnonzero(logits > least_logit), logits.shape)

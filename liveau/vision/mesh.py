@@ -94,7 +94,7 @@ def _brightness(crop: Image) -> float:
     for row in range(first, end):
         values = crop[row, first:end].ravel()
         for i in range(len(values)):
-            total += np.int32(values[i])
+            total += int(values[i])
     return total / (3 * (end - first) ** 2)
 
 

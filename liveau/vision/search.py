@@ -76,7 +76,7 @@ def _differences(first: Image, second: Image) -> tuple[int, int]:
     """How many of two pictures' values differ at all, and how many clearly."""
     values, others, different, changed = first.ravel(), second.ravel(), 0, 0
     for i in range(len(values)):
-        gap = abs(np.int32(values[i]) - np.int32(others[i]))
+        gap = int(abs(np.int32(values[i]) - np.int32(others[i])))
         different, changed = different + (gap > 0), changed + (gap > _CHANGED)
     return different, changed
 

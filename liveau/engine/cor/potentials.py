@@ -62,7 +62,7 @@ def edge_factors(probabilities: Floats, edges: Integers, theta: Floats, factors:
     decays, masses = np.empty((len(edges), 2, level_count)), np.empty((len(edges), 2, level_count))
     for edge in range(len(edges)):
         for side in range(2):
-            unit = np.uintp(edges[edge, side])
+            unit = edges[edge, side]
             for level in range(level_count):
                 decays[edge, side, level], masses[edge, side, level] = abs(theta[edge]), probabilities[unit, level]
     strengths, widths = decays.ravel(), masses.ravel()
@@ -76,13 +76,13 @@ def edge_factors(probabilities: Floats, edges: Integers, theta: Floats, factors:
             factors[edge, MASS_U, step] = decay_u * masses[edge, 0, step]
             decay_u *= decays[edge, 0, step]
             factors[edge, DECAY_U, step + 1] = decay_u
-            level = np.uintp(step if theta[edge] >= 0.0 else level_count - 1 - step)
+            level = step if theta[edge] >= 0.0 else level_count - 1 - step
             mass = decay_v * masses[edge, 1, level]
             factors[edge, BELOW_V, level], factors[edge, MASS_V, level] = below, mass
             below += mass
             decay_v *= decays[edge, 1, level]
         for step in range(level_count):
-            level = np.uintp(level_count - 1 - step if theta[edge] >= 0.0 else step)
+            level = level_count - 1 - step if theta[edge] >= 0.0 else step
             factors[edge, ABOVE_V, level] = above
             above += factors[edge, MASS_V, level]
 
@@ -153,7 +153,7 @@ def informed_distributions(
     # For each end of an edge, the cells of its levels with the other end's decoded one.
     strengths, joint = np.empty((len(edges), 2, level_count)), np.empty((len(edges), 2, level_count))
     for edge in range(len(edges)):
-        a, b = max(levels[edges[edge, 0]], 0), max(levels[edges[edge, 1]], 0)
+        a, b = levels[edges[edge, 0]], levels[edges[edge, 1]]
         for level in range(level_count):
             strengths[edge, 0, level] = strengths[edge, 1, level] = abs(theta[edge])
             joint[edge, 0, level] = _first_order(factors, edge, level, b)
@@ -164,7 +164,7 @@ def informed_distributions(
     for edge in range(len(edges)):
         trust = NEIGHBOUR_TRUST * reach[edges[edge, 0]] * reach[edges[edge, 1]]
         for side in range(2):
-            unit, other = np.uintp(edges[edge, side]), np.uintp(edges[edge, 1 - side])
+            unit, other = edges[edge, side], edges[edge, 1 - side]
             doubt = 1.0 - trust * probabilities[other, levels[other]]
             for level in range(level_count):
                 informed[unit, level] += trust * joint[edge, side, level] + doubt * probabilities[unit, level]
