@@ -107,7 +107,7 @@ def stages(sitters: Sequence[Sitter], seconds: int) -> None:
 
 
 def jitter(sitters: Sequence[Sitter], seconds: int) -> None:
-    """How much the results vary in stills from each clip, which only a sensor's noise changes."""
+    """How much the results vary in stills from each clip, which only a sensor's noise changes. The median still."""
     random, spreads = np.random.default_rng(0), []
     for sitter, frame in product(sitters, range(0, 60, 10)):
         analyzer, still = liveau.Analyzer(), sitter.picture(frame, *SIZES["480p"])
@@ -117,8 +117,8 @@ def jitter(sitters: Sequence[Sitter], seconds: int) -> None:
             *((face.landmarks.points[:, :2], face.values[0], face.landmarks.pose) for face in faces), strict=True
         )
         spreads.append([np.std(part, axis=0).mean() for part in parts])
-    print("| Mean standard deviation of | Landmarks, pixels | Intensities | Pose, degrees |\n" + "|---" * 4 + "|")
-    print("| A still face | {:.4f} | {:.5f} | {:.4f} |".format(*np.mean(spreads, axis=0)))
+    print("| Standard deviation of | Landmarks, pixels | Intensities | Pose, degrees |\n" + "|---" * 4 + "|")
+    print("| A still face | {:.4f} | {:.5f} | {:.4f} |".format(*np.median(spreads, axis=0)))
 
 
 def photos(sitters: Sequence[Sitter], task: Path, folder: Path) -> None:

@@ -11,6 +11,7 @@ from liveau.pictures import Picture
 from liveau.records import POINT_COUNT, Box, Floats, Floats32, Image
 from liveau.vision.attention import cut_patches, merge_parts
 from liveau.vision.convnet import GOOGLE_NETWORKS, ConvNet, read_layers
+from liveau.vision.sampling import sample
 from liveau.vision.window import Window
 
 MESH_NETWORK = GOOGLE_NETWORKS / "mesh.npz"
@@ -68,7 +69,7 @@ class Mesh:
 
     def fit(self, picture: Picture, window: Window) -> MeshFit:
         maps, coarse = self._network.maps, self._coarse_points
-        window.cut(picture, self._crop)
+        sample(picture, to_picture := window.to_picture(CROP_SIZE), self._crop)
         self.angle, self.brightness = window.angle, _brightness(self._crop)
         self._network.show("picture", self._crop, _DIM / min(max(self.brightness, _DARKEST), _DIM))
         self._network.run(_TRUNK)
@@ -77,7 +78,7 @@ class Mesh:
         self._network.run(_HEADS)
         merge_parts(coarse, self._parts, self._subsets, self._placements, self.crop_points)
         points = np.empty_like(self.crop_points)
-        left, top, right, bottom = _to_picture(self.crop_points, window.to_picture(CROP_SIZE), points)
+        left, top, right, bottom = _to_picture(self.crop_points, to_picture, points)
         box = Box(left, top, right - left, bottom - top)
         confidence = 0.5 + 0.5 * math.tanh(self._coarse_fit.item(-1) / 2)
         return MeshFit(points, confidence, box, window_around(points))

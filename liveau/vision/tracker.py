@@ -37,7 +37,7 @@ _BEYOND_DOUBT = 12.0
 _WORK_PER_FACE, _USUAL_RATE = 3, 30
 _NEAR_LOOK, _FAR_LOOK, _EXAMINATION = 1, 2, 2  # no step may cost more than following leaves over
 _FRAMES_PER_LOOK = 2  # after which a look on the other thread is read, however soon it ends, so that results repeat
-_MANY_LOOKS = 8  # with more than these due, it is read after one frame
+_MANY_LOOKS = 8  # with more than these due, or with no face, it is read after one frame
 # A first frame, which may be a photo, gets no finer tiles than these if all it shows is one face this large.
 _PORTRAIT_LEVELS, _PORTRAIT_SHARE = 1, 0.2
 
@@ -182,14 +182,12 @@ class Tracker:
                 continue
             if view.far and not view.level and following and due[-1].level and self._is_portrait():
                 continue  # the tiles show all that this view would
-            aside = hurried and view.far and bool(self._sightings)
-            cost = _FAR_LOOK if view.far and not aside else _NEAR_LOOK
-            if self._waiting or cost > self._work or not self._looks:
+            if self._waiting or self._work < _NEAR_LOOK or not self._looks:
                 break
             if view.level > _PORTRAIT_LEVELS and self._is_portrait():
                 break
-            self._work, self._looks = self._work - cost, self._looks - 1
-            if aside:
+            self._work, self._looks = self._work - _NEAR_LOOK, self._looks - 1
+            if hurried and view.far:
                 search.look_later(self._picture, view)
                 self._frames_to_wait = _FRAMES_PER_LOOK
                 break

@@ -31,7 +31,7 @@ class Window(NamedTuple):
     def snapped(self) -> "Window":
         """On a fine grid. Tracking then forgets where it began: a part of a video gets the whole video's landmarks."""
         step = 2.0 ** (math.frexp(self.side)[1] - _GRID_BITS)
-        x, y, side = (round(length / step) * step for length in self[:3])
+        x, y, side = round(self.x / step) * step, round(self.y / step) * step, round(self.side / step) * step
         return Window(x, y, side, round(self.angle / _ANGLE_STEP) * _ANGLE_STEP)
 
     def offset(self, other: "Window") -> float:
