@@ -24,7 +24,6 @@ from liveau.sources.footage import Footage, survey
 from liveau.sources.markers import read_markers
 from liveau.sources.people import Participant
 from liveau.sources.tables import one_spelling
-from liveau.text import counted
 
 _RESERVED_NAMES = ("summary", "epochs")
 _RESERVED_ENDINGS = (".events", ".summary", ".epochs", ".new")  # such a name could meet another input's side files
@@ -160,9 +159,6 @@ class Planner:
             new.notes = [f"not listed in {request.people}"] * bool(request.people and path not in people)
             if (first := first_with.setdefault(new.content, new.source)) != new.source:
                 new.notes.append(f"it is a copy of {first}, so the tables hold those rows twice")
-        if not request.people and (named := sum(bool(item.old and item.old.roles) for item in plan.named)):
-            lose = f"{counted(named, 'recording')} had a person and a baseline from --people"
-            found.warnings.append(f"{lose}, and will be measured without: pass that table again to keep them")
         for path, entry in away.items():
             cells = cells_of(people.get(path, ()), self._model.units)
             if cells and cells.keys() >= set(entry.roles.values()):
@@ -204,6 +200,11 @@ class Planner:
             if lost := _would_lose(old, options):
                 raise OutputError(
                     f"{output} holds {lost}, which would be lost: name another output, or pass --overwrite"
+                )
+            if option := _left_out(old, self._request):
+                advice = f"pass {option} again, name another output, or pass --overwrite"
+                raise OutputError(
+                    f"{output} holds {old.source} as measured with {option}, which would be lost: {advice}"
                 )
 
     def _put_in_order(self, others: Sequence[Entry]) -> None:
@@ -321,6 +322,14 @@ def _would_lose(old: Entry, options: Options) -> str:
     if not old.footage.is_photo and ((options.start or 0) > first or (options.end or last + 1) <= last):
         return f"{old.source} from {first:g} to {last:.1f} s, more than --start and --end take in"
     return f"{old.outcome.most_faces} faces at once in {old.source}" * (options.max_faces < old.outcome.most_faces)
+
+
+def _left_out(old: Entry, request: Request) -> str:
+    """The option that gave a recording its people or its baseline, if the request has nothing in its place."""
+    if request.people:
+        return ""
+    was_given = any(kind == "given" for kind, _, _ in old.baselines.values())
+    return "--people" if old.roles else "--neutral" * (was_given and not request.neutral)
 
 
 def another_recording(source: str) -> str:

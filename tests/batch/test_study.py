@@ -52,6 +52,17 @@ def study(annotate, record):
     return run
 
 
+@pytest.mark.parametrize("option", [("--people", "people.csv"), ("--neutral", "a.mp4")])
+def test_a_rerun_that_forgets_the_people_or_the_neutral_face_loses_neither(annotate, record, option):
+    record("a.mp4"), Path("people.csv").write_text("source,person\na.mp4,Ann\n")
+    assert annotate("a.mp4", "-o", "all.csv", *option).status == 0
+    before = Path("all.csv").read_bytes()
+    ran = annotate("a.mp4", "-o", "all.csv", "--summary")
+    assert (ran.status, f"pass {option[0]} again" in ran.said, Path("all.csv").read_bytes()) == (1, True, before)
+    assert annotate("a.mp4", "-o", "all.csv", "--overwrite").status == 0
+    assert Path("all.csv").read_bytes() != before
+
+
 def test_rows_stay_when_a_video_is_archived_or_not_named(study):
     assert study("study/p1")[1] == study.first
     Path("study/p2/b.mp4").unlink()
@@ -218,7 +229,8 @@ def test_outputs_of_0_1_0_are_taken_over_whole(annotate, record, folder, output,
     shutil.copytree(RELEASED / Path(output).parts[0], Path(output).parts[0])
     Path(folder, "p2/b.mp4").unlink()
     record(f"{folder}/p3/b.mp4")
-    assert annotate(folder, "-o", output, *EVERYTHING, "--inferred").status == 0
+    people = ["--people", f"{folder}/people.csv"] * (output == "results")  # as 0.1.0 was run
+    assert annotate(folder, "-o", output, *EVERYTHING, *people, "--inferred").status == 0
     old, new = (pd.read_csv(home / table).query("source == 'study/p2/b.mp4'") for home in (RELEASED, Path()))
     pd.testing.assert_frame_equal(new[old.columns].reset_index(drop=True), old.reset_index(drop=True))
     name = "combined/all.summary.csv" if output != "results" else "results/summary.csv"
@@ -290,10 +302,11 @@ def test_an_unchanged_file_is_recognised_though_0_1_0_misplaced_its_face(annotat
 def test_a_run_says_why_it_replaces_rows(annotate):
     for folder in "study", "results":
         shutil.copytree(RELEASED / folder, folder)
-    first = annotate("study/p1", "-o", "results", "--mirrored", "--neutral", RELEASED / "rest.neutral")
+    first = annotate("study/p1", "-o", "results", "--mirrored", "--neutral", RELEASED / "rest.neutral", "--overwrite")
     assert "rows of 1 recording, after a change of liveau's version, the model, --mirrored" in first.said
     assert (
-        "rows of 1 recording, after a change of --mirrored, neutral face" in annotate("study/p1", "-o", "results").said
+        "rows of 1 recording, after a change of --mirrored, neutral face"
+        in annotate("study/p1", "-o", "results", "--overwrite").said
     )
     assert "Replacing" not in annotate("study/p1", "-o", "results").said
 
