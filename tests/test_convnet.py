@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -100,7 +101,11 @@ def test_random_networks_whose_sizes_fill_no_tile_or_band(seed):
 def test_the_kernels_of_other_processors(features, tmp_path):
     """Tiles and packing follow the processor. Without AVX2 they are the same as on ARM."""
     settings = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "random_networks"]
+    files = [
+        Path(__file__).parent / name
+        for name in ("test_convnet.py", "test_dense.py", "test_series.py", "batch/test_sampling.py")
+    ]
+    command = [sys.executable, "-m", "pytest", "-q", *files, "-k", "not face_networks and not other_processors"]
     subprocess.run(command, env=os.environ | settings, check=True)
 
 

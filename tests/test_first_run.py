@@ -38,7 +38,7 @@ def test_the_first_run_shares_its_compiling_and_the_second_compiles_nothing(tmp_
 
     said, own, _ = run()
     assert said.startswith("Compiling for this machine.")
-    assert "liveau.vision.convnet" in own
+    assert "liveau.vision.convnet.kernels" in own
     assert not [module for module in own if module.startswith(("liveau.engine.cor", "liveau.engine.tree"))]
 
     said, own, modules = run()

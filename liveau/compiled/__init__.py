@@ -18,7 +18,7 @@ _KERNEL_SOURCES = (
     "*.py",
     "compiled/*.py",
     "engine/**/*.py",
-    "vision/*.py",
+    "vision/**/*.py",
     "outputs/drawing.py",
     "training/cor/*.py",
     "training/tree/*.py",
