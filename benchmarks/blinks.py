@@ -91,6 +91,7 @@ def rendered(data, folder, seed):
                 actor, sensor = Actor(puppet, studio.rigs.published("ict"), studio.gestures), Sensor(random)
                 shots = (swayed(Shot(224, 224, 6.5), frame / RATE, number) for frame in range(len(expressions)))
                 pictures = (actor.perform(*moment)[0].image for moment in zip(expressions, shots, strict=True))
+                path.parent.mkdir(parents=True, exist_ok=True)
                 write_video(path, (sensor.record(picture, random) for picture in pictures), RATE)
             yield situation, path, blinks
 
