@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
-from liveau.batch.baselines import Baseline, Baselines, baselines_of
+from liveau.batch.baselines import ANYONE, Baseline, Baselines, baselines_of
 from liveau.batch.job import Job, Options, Request, cells_of, participants_of
 from liveau.batch.record import Record
 from liveau.batch.store import Entry, Store, digest_of, fingerprint
@@ -196,12 +196,14 @@ class Planner:
 
     def _check_nothing_is_cut(self, output: Path) -> None:
         options = self._request.options
-        for old in (item.old for item in self.plan.named if item.old and not self._request.overwrite):
+        for item in self.plan.named:
+            if (old := item.old) is None or self._request.overwrite:
+                continue
             if lost := _would_lose(old, options):
                 raise OutputError(
                     f"{output} holds {lost}, which would be lost: name another output, or pass --overwrite"
                 )
-            if option := _left_out(old, self._request):
+            if option := _left_out(item, old, self._request):
                 advice = f"pass {option} again, name another output, or pass --overwrite"
                 raise OutputError(
                     f"{output} holds {old.source} as measured with {option}, which would be lost: {advice}"
@@ -324,12 +326,12 @@ def _would_lose(old: Entry, options: Options) -> str:
     return f"{old.outcome.most_faces} faces at once in {old.source}" * (options.max_faces < old.outcome.most_faces)
 
 
-def _left_out(old: Entry, request: Request) -> str:
+def _left_out(item: Item, old: Entry, request: Request) -> str:
     """The option that gave a recording its people or its baseline, if the request has nothing in its place."""
-    if request.people:
-        return ""
-    was_given = any(kind == "given" for kind, _, _ in old.baselines.values())
-    return "--people" if old.roles else "--neutral" * (was_given and not request.neutral)
+    if old.roles and not request.people:
+        return "--people"
+    was_given = ANYONE in old.baselines or (old.given_neutral and not old.roles)  # the second, by 0.1.0
+    return "--neutral" * (was_given and not (request.neutral or any(row.neutral for row in item.participants)))
 
 
 def another_recording(source: str) -> str:

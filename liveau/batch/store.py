@@ -287,18 +287,20 @@ class Store:
         self._saved |= texts
 
     def baseline(self, key: str, blank: Neutral) -> Neutral | None:
-        """A stored baseline, filled into a `blank` one of the same model."""
+        """A stored baseline, if there is one of the same size as this model's `blank` one."""
         with self._reporting():
             found = self._catalogue.execute("SELECT neutral FROM baselines WHERE key = ?", (key,)).fetchone()
         if found is None:
             return None
         arrays = np.load(io.BytesIO(found[0]))
-        for name in (member.name for member in dataclasses.fields(blank)):
-            if isinstance(own := getattr(blank, name), list):
-                setattr(blank, name, [arrays[f"{name}.{place}"] for place in range(len(own))])
-            elif name in arrays:
-                setattr(blank, name, arrays[name])
-        return blank
+        # The sums may be stored in parts, as "pools.0", "pools.1" and so on.
+        pools, totals = (
+            np.concatenate([[], *(arrays[part] for part in arrays if part.startswith(name))], axis=None)
+            for name in ("pools", "totals")
+        )
+        if (pools.shape, totals.shape) != (blank.pools.shape, blank.totals.shape):
+            return None
+        return Neutral(pools, totals, arrays.get("resting"))
 
     def close(self) -> None:
         """Remove what no recording needs any more, and the store itself if it holds none."""
@@ -325,11 +327,6 @@ class Store:
 
 def _packed(neutral: Neutral) -> bytes:
     """A baseline as it is stored: without the descriptors, which tell people apart and are kept nowhere."""
-    arrays: dict[str, Any] = {}
-    for name in {member.name for member in dataclasses.fields(neutral)} - {"descriptors"}:
-        if isinstance(own := getattr(neutral, name), list):
-            arrays |= {f"{name}.{place}": array for place, array in enumerate(own)}
-        elif own is not None:
-            arrays[name] = own
-    np.savez_compressed(file := io.BytesIO(), **arrays)
+    resting: dict[str, Any] = {} if neutral.resting is None else {"resting": neutral.resting}
+    np.savez_compressed(file := io.BytesIO(), pools=neutral.pools, totals=neutral.totals, **resting)
     return file.getvalue()

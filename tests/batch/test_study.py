@@ -1,6 +1,7 @@
 """A study over months: whatever happens between runs, no row and no edit is lost unasked, and none counts twice."""
 
 import hashlib
+import io
 import json
 import os
 import random
@@ -9,9 +10,11 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -52,15 +55,43 @@ def study(annotate, record):
     return run
 
 
-@pytest.mark.parametrize("option", [("--people", "people.csv"), ("--neutral", "a.mp4")])
-def test_a_rerun_that_forgets_the_people_or_the_neutral_face_loses_neither(annotate, record, option):
+PEOPLE, NEUTRAL = ("--people", "people.csv"), ("--neutral", "a.mp4")
+
+
+@pytest.mark.parametrize(("option", "kept"), [(PEOPLE, ()), (NEUTRAL, ()), (PEOPLE, NEUTRAL), (NEUTRAL, PEOPLE)])
+def test_a_rerun_that_forgets_the_people_or_the_neutral_face_loses_neither(annotate, record, option, kept):
     record("a.mp4"), Path("people.csv").write_text("source,person\na.mp4,Ann\n")
-    assert annotate("a.mp4", "-o", "all.csv", *option).status == 0
+    assert annotate("a.mp4", "-o", "all.csv", *option, *kept).status == 0
     before = Path("all.csv").read_bytes()
-    ran = annotate("a.mp4", "-o", "all.csv", "--summary")
+    ran = annotate("a.mp4", "-o", "all.csv", "--summary", *kept)
     assert (ran.status, f"pass {option[0]} again" in ran.said, Path("all.csv").read_bytes()) == (1, True, before)
-    assert annotate("a.mp4", "-o", "all.csv", "--overwrite").status == 0
+    assert annotate("a.mp4", "-o", "all.csv", "--overwrite", *kept).status == 0
     assert Path("all.csv").read_bytes() != before
+
+
+def test_a_stored_baseline_is_read_whole_or_not_at_all(annotate, record):
+    record("a.mp4"), Path("people.csv").write_text("source,person\na.mp4,Ann\n")
+    annotate("a.mp4", "-o", "out", *PEOPLE)
+    blank = liveau.load_model().transform.unknown_neutral()
+    database = Path("out/.liveau-store", store._CATALOGUE)
+    with closing(sqlite3.connect(database)) as catalogue:
+        ((key, content),) = catalogue.execute("SELECT key, neutral FROM baselines")
+    arrays = dict(np.load(io.BytesIO(content)), resting=np.arange(3.0))
+    parts = {
+        f"{name}.{at}": part for name in ("pools", "totals") for at, part in enumerate(np.array_split(arrays[name], 4))
+    }
+
+    def read(**stored):
+        np.savez(file := io.BytesIO(), **stored)
+        with closing(sqlite3.connect(database)) as catalogue, catalogue:
+            catalogue.execute("UPDATE baselines SET neutral = ?", [file.getvalue()])
+        with closing(store.Store(database.parent, Path("out"))) as opened:
+            return opened.baseline(key, blank)
+
+    for neutral in read(**arrays), read(**parts, resting=arrays["resting"]):
+        assert neutral.pools.any()
+        assert all(np.array_equal(getattr(neutral, name), values) for name, values in arrays.items())
+    assert read(pools=arrays["pools"]) is read(pools=arrays["pools"][1:], totals=arrays["totals"]) is None
 
 
 def test_rows_stay_when_a_video_is_archived_or_not_named(study):
