@@ -183,6 +183,20 @@ def test_a_newcomer_of_60_pixels_is_found_within_a_second(demo_frames, size, pla
     assert 54 < min(max(face.box[2:]) for face in faces) < 80
 
 
+@pytest.mark.parametrize("rate", [10, 15, 30])
+def test_a_small_face_is_found_though_the_whole_picture_never_stops_changing(demo_frames, rate):
+    tracker, small = Tracker(4), cv2.resize(demo_frames[0][60:420, 170:470], (56, 67), interpolation=cv2.INTER_AREA)
+    for frame in range(8 * rate):
+        image = np.full((1080, 1920, 3), 110, np.uint8)
+        for top, left in product(range(20, 1000, 200), range(frame * 37 % 150, 1800, 250)):
+            image[top : top + 50, left : left + 50] = 20
+        if frame >= 2 * rate:
+            image[810:877, 1630:1686] = small
+        if faces := tracker.update(image, frame / rate):
+            break
+    assert [max(face.box[2:]) < 50 for face in faces] == [True]
+
+
 @pytest.mark.parametrize("event", ["cut", "nobody"])
 def test_no_live_frame_does_much_more_work_than_following_a_face(demo_frames, monkeypatch, event):
     work, fit, detect = [], Mesh.fit, Detector.detect

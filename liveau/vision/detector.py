@@ -1,10 +1,8 @@
 """MediaPipe's two face detectors: a square of the picture becomes windows for the mesh."""
 
 import math
-import weakref
-from _thread import start_new_thread
 from collections.abc import Callable
-from threading import Lock
+from threading import Thread
 
 import numpy as np
 
@@ -34,8 +32,6 @@ class Detector:
             _grid(maps[f"scores {grid}"], maps[f"boxes {grid}"], places, size) for grid, places in enumerate(anchors)
         ]
         self._least_logit = math.log(threshold / (1 - threshold))
-        self._running = Lock()
-        weakref.finalize(self, self._running.acquire, timeout=1)  # the program must not end under a running kernel
 
     @classmethod
     def short_range(cls) -> "Detector":
@@ -63,16 +59,14 @@ class Detector:
                 self._network.run()
             except Exception as error:
                 failures.append(error)
-            finally:
-                self._running.release()
 
-        self._running.acquire()
-        start_new_thread(run, ())  # a Thread's `start` waits until it runs, which can take longer than a frame
+        thread = Thread(target=run)
+        thread.start()
 
         def faces() -> list[Window]:
-            with self._running:
-                if failures:
-                    raise failures[0]
+            thread.join()
+            if failures:
+                raise failures[0]
             return self._faces(view, self._least_logit)
 
         return faces

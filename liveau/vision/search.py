@@ -34,6 +34,7 @@ _PROMPT_PERIOD, _SLOW_PERIOD = 0.65, 3.0
 # The same at a view that seems unchanged: the whole picture, and a tile.
 _WHOLE_REFRESH, _TILE_REFRESH = 6.0, 40.0
 _SECOND_LOOK = 0.25  # seconds until a view that has stopped changing is looked at once more
+_PATIENCE, _MOST_PASSED_OVER = 1.0, 3  # a view that is this many seconds overdue waits for only so many other looks
 _CHECK_PERIOD = 0.2  # seconds between checks for change, while a face is followed
 _MOST_CELLS, _SMALLEST_CELL = 192, 10  # along the map of changes; pixels
 _CLOSE_VIEW, _WIDE_VIEW = 1.7, 3.5  # times a face's window
@@ -117,6 +118,7 @@ class Search:
         self._thorough = thorough
         self._running: Callable[[], list[Candidate]] | None = None
         self._found: list[Candidate] = []
+        self._neglected: int | None = None
 
     def advance(self, picture: Picture, time: float, scene: Scene, followed: Sequence[Window], *, last: bool) -> None:
         """Note which views have changed beside the followed faces.
@@ -131,6 +133,7 @@ class Search:
             self._looked_once = np.zeros(count, bool)  # since it last changed
             self._reference: Image | None = None
             self._checked = self._soonest = -math.inf
+            self._cut, self._passed_over = time, 0
         if last or not followed or time - self._checked >= _CHECK_PERIOD:
             self._check(picture, followed)
             self._checked, self._soonest = time, -math.inf
@@ -150,7 +153,13 @@ class Search:
         due = np.flatnonzero((times <= self._time) & (self._looked < self._time))
         urgent = views.prompt & self._changed
         urgent[0] |= self._looked[0] == -math.inf or self._alone
-        return [views.views[at] for at in sorted(due.tolist(), key=lambda at: (not urgent[at], self._looked[at]))]
+        order = sorted(due.tolist(), key=lambda at: (not urgent[at], self._looked[at]))
+        # In a busy picture the urgent views are always due, and would leave the others no turn.
+        neglected = [at for at in order if not urgent[at] and self._time - max(times[at], self._cut) > _PATIENCE]
+        self._neglected = neglected[0] if neglected else None
+        if self._passed_over >= _MOST_PASSED_OVER:
+            order.sort(key=lambda at: at != self._neglected)
+        return [views.views[at] for at in order]
 
     def look(self, picture: Picture, view: View) -> list[Candidate]:
         window, detector = self._mark(view), self._far if view.far else self._near
@@ -191,7 +200,7 @@ class Search:
         at, changed = view.number, self._changed[view.number]
         again = view.far and self._looked_once[at] and not changed
         self._looked[at], self._looked_once[at], self._changed[at] = self._time, changed, False
-        self._soonest = -math.inf
+        self._soonest, self._passed_over = -math.inf, 0 if at == self._neglected else self._passed_over + 1
         return view.window._replace(angle=math.pi) if again else view.window
 
     def _check(self, picture: Picture, followed: Sequence[Window]) -> None:

@@ -182,12 +182,14 @@ class Tracker:
                 continue
             if view.far and not view.level and following and due[-1].level and self._is_portrait():
                 continue  # the tiles show all that this view would
-            if self._waiting or self._work < _NEAR_LOOK or not self._looks:
+            aside = view.far and self._looks == 1  # a frame's last look, if it is a long one
+            cost = _FAR_LOOK if view.far and not aside else _NEAR_LOOK
+            if self._waiting or cost > self._work or not self._looks:
                 break
             if view.level > _PORTRAIT_LEVELS and self._is_portrait():
                 break
-            self._work, self._looks = self._work - _NEAR_LOOK, self._looks - 1
-            if hurried and view.far:
+            self._work, self._looks = self._work - cost, self._looks - 1
+            if aside:
                 search.look_later(self._picture, view)
                 self._frames_to_wait = _FRAMES_PER_LOOK
                 break
