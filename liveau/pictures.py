@@ -8,6 +8,8 @@ import numpy as np
 from liveau.errors import InputError
 from liveau.records import Floats, Frame, Image
 
+_MOST_MEGAPIXELS = 700  # so that a byte's place fits 32 bits
+
 
 class Plane(NamedTuple):
     """Rows of bytes, which a decoder may have padded beyond `width`."""
@@ -36,10 +38,12 @@ def as_image(picture: Picture) -> Image:
 def as_bgr(array: object, name: str) -> Image:
     """A caller's BGR or grey picture as BGR. Raises InputError for anything else, calling it `name`."""
     if isinstance(array, np.ndarray) and array.dtype == np.uint8 and array.size and array.ndim > 1:
-        if array.shape[2:] == (3,):
-            return np.ascontiguousarray(array)
-        if array.shape[2:] in ((), (1,)):
-            return np.dstack([array] * 3)
+        if array.shape[0] * array.shape[1] > _MOST_MEGAPIXELS * 10**6:
+            raise InputError(
+                f"{name} is {array.shape[1]} x {array.shape[0]} pixels: the limit is {_MOST_MEGAPIXELS} megapixels"
+            )
+        if array.shape[2:] in ((), (1,), (3,)):
+            return np.ascontiguousarray(array if array.shape[2:] == (3,) else np.dstack([array] * 3))
     given = f"{array.dtype} of shape {array.shape}" if isinstance(array, np.ndarray) else type(array).__name__
     raise InputError(f"{name} must be a uint8 array of shape (height, width, 3) in BGR order, or grey, not {given}")
 

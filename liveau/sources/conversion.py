@@ -39,10 +39,13 @@ class Converter:
         return max(round(frame.width * self._aspect), 1)
 
     def image(self, frame: av.VideoFrame) -> Image:
+        return self._image(frame, self._display_of(frame))
+
+    def _image(self, frame: av.VideoFrame, display: Matrix) -> Image:
         # FFmpeg takes longer from 4:2:0 straight to BGR.
         padded = self._reformatter.reformat(frame, width=self.width_of(frame), format="bgra", threads=self._threads)
         image = cv2.cvtColor(padded.to_ndarray(), cv2.COLOR_BGRA2BGR)
-        if (display := self._display_of(frame)) != _AS_STORED:
+        if display != _AS_STORED:
             (height, width), to_stored = _upright(display, (image.shape[0], image.shape[1]))
             image = cv2.warpAffine(image, to_stored[:2], (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         return np.asarray(image, np.uint8)
@@ -52,12 +55,10 @@ class Converter:
         if frame.format.name not in _PLANAR or frame.colorspace not in _LUMA_SHARES:
             return self.image(frame)
         planes = [Plane(np.asarray(part).reshape(part.height, part.line_size), part.width) for part in frame.planes]
-        square = frame.height, self.width_of(frame)
-        shape, placements = _placements(
-            self._display_of(frame), square, *((len(rows), width) for rows, width in planes[:2])
-        )
+        square, display = (frame.height, self.width_of(frame)), self._display_of(frame)
+        shape, placements = _placements(display, square, *((len(rows), width) for rows, width in planes[:2]))
         colours = _colours(frame.colorspace, frame.color_range == ColorRange.JPEG or "j" in frame.format.name)
-        return Planes(planes, placements, colours, shape, partial(self.image, frame))
+        return Planes(planes, placements, colours, shape, partial(self._image, frame, display))
 
     def _display_of(self, frame: av.VideoFrame) -> Matrix:
         if self._display is None or frame.key_frame:  # a stream turns only at a keyframe

@@ -1,16 +1,21 @@
 """Crops cut straight from a decoder's planes, against FFmpeg's conversion of the whole frame."""
 
 import ctypes
+import io
 import mmap
 import sys
 from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
+from av.bitstream import BitStreamFilterContext
 from scipy.ndimage import map_coordinates
 
-from liveau.pictures import Plane, Planes
+from liveau.errors import InputError
+from liveau.pictures import Plane, Planes, as_bgr, as_image
+from liveau.sources.conversion import Converter
 from liveau.sources.files import read_raw_frames
 from liveau.vision.window import Window
 from tests.batch.media import mark_rotated, write_video
@@ -81,3 +86,25 @@ def test_no_byte_outside_a_picture_is_read(channels):
     crop = np.zeros((200, 200, 3), np.uint8)
     Window(32, len(rows) / 2, 390, 0.0).cut(rows if channels == 3 else planes, crop)
     assert (crop == 128).all()
+
+
+def test_a_frame_that_is_converted_late_keeps_its_own_turn():
+    """A stream may turn at a keyframe, and frames are read ahead of their use."""
+    image, encoder, packets = np.zeros((48, 64, 3), np.uint8), av.CodecContext.create("libx264", "w"), []
+    encoder.width, encoder.height, encoder.pix_fmt, encoder.options = 64, 48, "yuv420p", {"g": "3", "bf": "0"}
+    image[:16] = 255
+    for frame in [*(av.VideoFrame.from_ndarray(image, "bgr24") for _ in range(3)), None]:
+        packets += encoder.encode(frame)
+    upright = b"".join(map(bytes, packets))
+    with av.open(io.BytesIO(upright), format="h264") as source:
+        turn = BitStreamFilterContext("h264_metadata=display_orientation=insert:rotate=180", source.streams.video[0])
+        turned = b"".join(bytes(made) for packet in source.demux() if packet.size for made in turn.filter(packet))
+    with av.open(io.BytesIO(upright + turned), format="h264") as source:
+        converter = Converter(source.streams.video[0], 1)
+        pictures = [converter.picture(frame) for frame in source.decode()]
+    assert [as_image(picture)[4, 4, 0] > 128 for picture in pictures] == [True] * 3 + [False] * 3
+
+
+def test_an_array_beyond_the_limit_is_refused():
+    with pytest.raises(InputError, match="27000 x 27000 pixels: the limit is 700 megapixels"):
+        as_bgr(np.broadcast_to(np.uint8(0), (27000, 27000, 3)), "a frame")
