@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -203,19 +204,10 @@ def track_dtype(point_shape: tuple[int, ...] = (POINT_COUNT, 3), *, textured: bo
     return np.dtype(columns)
 
 
-@cache
-def _blank_row(dtype: np.dtype[np.void]) -> bytes:
-    """What is absent is NaN, False or, in a texture, zero."""
-    row = np.zeros(1, dtype)
-    for name in dtype.names or ():
-        if dtype[name].base.kind == "f":
-            row[name] = np.nan
-    row["track"] = NO_FACE
-    return row.tobytes()
-
-
-def _blank_rows(dtype: np.dtype[np.void], count: int) -> Track:
-    return np.frombuffer(bytearray(_blank_row(dtype)) * count, dtype)  # NumPy would copy them a column at a time
+# The columns between `time` and `texture`. What is absent is NaN or False, and NumPy stores None as NaN.
+_OBSERVED = (track_dtype().names or ())[2:-1]
+_observed = attrgetter(*_OBSERVED)
+_NOBODY = tuple({"track": NO_FACE, "visible": False, "continuous": False}.get(name) for name in _OBSERVED)
 
 
 def track_of_frame(frame: int, time: float, faces: Sequence[Observation], *, textured: bool = False) -> Track:
@@ -225,24 +217,20 @@ def track_of_frame(frame: int, time: float, faces: Sequence[Observation], *, tex
 
 def track_of_frames(frames: Sequence[tuple[int, float, Sequence[Observation]]], *, textured: bool = False) -> Track:
     """The rows of some frames, each given as its number, its time and its faces."""
-    nobody: list[Observation | None] = [None]
-    placed = [(number, time, face) for number, time, faces in frames for face in faces or nobody]
-    rows = _blank_rows(track_dtype(textured=textured), len(placed))
-    found = [(place, face) for place, (_, _, face) in enumerate(placed) if face]
-    rows["frame"], rows["time"] = [row[0] for row in placed], [row[1] for row in placed]
-    for name in (rows.dtype.names or ())[2 : None if textured else -1]:
-        values = rows[name]
-        for place, face in found:
-            if (value := getattr(face, name)) is not None:
-                values[place] = value
-    return rows
+    rows: list[tuple[object, ...]] = []
+    for number, time, faces in frames:
+        rows += [
+            (number, time, *_observed(face), face.texture if textured and face.texture is not None else 0)
+            for face in faces
+        ] or [(number, time, *_NOBODY, 0)]
+    return np.array(rows, track_dtype(textured=textured))
 
 
 def track_of_points(points: Floats32, visible: Flags, textures: Textures | None = None) -> Track:
     """The rows of one person of whom only (N, P, 2 or 3) points are known, as frames 0 to N - 1."""
     textured = textures is not None and textures.size > 0
-    rows = _blank_rows(track_dtype(points.shape[1:], textured=textured), len(points))
-    rows["frame"], rows["time"], rows["track"] = np.arange(len(rows)), 0.0, 0
+    rows = np.array([(0, 0.0, *_NOBODY, 0)], track_dtype(points.shape[1:], textured=textured)).repeat(len(points))
+    rows["frame"], rows["track"] = np.arange(len(rows)), 0
     rows["points"], rows["visible"] = points, visible
     if textured:
         rows["texture"] = textures

@@ -138,8 +138,10 @@ def _prepare_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # picture libraries print what we report in our own words
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    gc.disable()  # libraries make no garbage, and every full collection would walk through them
     import_module("liveau.batch.measuring")
-    gc.freeze()  # or every full collection would walk through the libraries
+    gc.freeze()
+    gc.enable()
 
 
 def _end_with(parent: int) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from liveau.engine.archive import LANDMARK_SCHEME
 from liveau.engine.region import RegionNetwork, RegionNetworks, SkinSummary, View
-from liveau.engine.shape import ShapeModel, describe_into, describer
+from liveau.engine.shape import Describer, ShapeModel, describe_into, describer
 from liveau.files import appearance_digest
 from liveau.records import DESCRIPTOR_SIZE, POINT_COUNT, Floats, Floats32, Track, copy_column
 
@@ -101,9 +102,13 @@ class RegionTransform:
         self.shapes = [shape for shape, _ in regions] * (2 if skins else 1)  # of each network
         networks = [network for _, network in self.regions] + [network for _, network in self.skins]
         self._networks = RegionNetworks(networks, [summary for summary, _ in self.skins])
-        starts = self._networks.places[["inputs", "features"]].tolist()
-        self._describers = [*zip([describer(shape) for shape, _ in regions], starts, strict=False)]
         self.feature_count = self._networks.feature_count
+
+    @cached_property
+    def _describers(self) -> list[tuple[Describer, tuple[int, int]]]:
+        """Each region's, with the columns at which its inputs and its features start."""
+        starts = self._networks.places[["inputs", "features"]].tolist()
+        return [*zip([describer(shape) for shape, _ in self.regions], starts, strict=False)]
 
     def unknown_neutral(self) -> Neutral:
         return Neutral(np.zeros(self._networks.pool_size), np.zeros(self._networks.total_size))
