@@ -28,10 +28,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.fitting import principal_components, print_row, simulate
 from liveau.engine import cor, tree
+from liveau.files import DEMO_CLIP
+from liveau.sources.files import read_frames
 from liveau.training.cor import fit_cor
 from liveau.training.tree import fit_tree
-from liveau.vision.convnet import ConvNet, read_layers
-from liveau.vision.mesh import MESH_NETWORK
+from liveau.vision.mesh import Mesh
+from liveau.vision.window import Window
 from tests.references import cor as reference
 
 TRAINING_ROWS = 4000
@@ -99,10 +101,9 @@ def compare_decoders(features, labels, variant):
 def compare_tree(coordinates, labels):
     model = fit_tree(coordinates[:TRAINING_ROWS], labels[:TRAINING_ROWS])
     frames = list(coordinates[TRAINING_ROWS:, None])
-    stages, description = read_layers(MESH_NETWORK)
-    network = ConvNet(stages, description["inputs"])
+    mesh, picture = Mesh(), next(read_frames(DEMO_CLIP)).image
     contestants = {
-        "landmark network": lambda _: [network.run(stage) for stage in range(len(stages))],
+        "landmark network": lambda _: mesh.fit(picture, Window(320, 240, 380, 0)),
         "liveau": lambda frame: tree.infer(model, frames[frame]),
     }
     times, _ = take_turns(contestants, len(frames), turn=1)

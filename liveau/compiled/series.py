@@ -14,7 +14,7 @@ _LN2_TAIL = -4.2009150726810846e-11
 _LARGEST = 700.0  # beyond it, a decay would leave the range of doubles
 _FRACTION_BITS, _EXPONENT_BIAS = 52, 1023
 # Taylor's coefficients, the highest first.
-_MEAN_DECAY = tuple((-1) ** power / math.factorial(power + 1) for power in reversed(range(13)))
+_MEAN_DECAY = tuple((-1) ** power / math.factorial(power + 1) for power in reversed(range(14)))
 _ATANH_RATIO = tuple(1 / (2 * power + 1) for power in reversed(range(10)))
 
 
@@ -45,7 +45,8 @@ def _halved(times: np.int64) -> float:
 
 @formula
 def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    total = coefficients[0]
-    for power in range(1, len(coefficients)):
-        total = total * x + coefficients[power]
-    return total
+    """For an even number of coefficients. The odd and even powers are summed apart, so that neither waits."""
+    odd, even = coefficients[0], coefficients[1]
+    for at in range(2, len(coefficients), 2):
+        odd, even = odd * (x * x) + coefficients[at], even * (x * x) + coefficients[at + 1]
+    return odd * x + even
