@@ -13,7 +13,7 @@ from liveau.records import Observation
 from liveau.vision.identity import SAME_PERSON, SURE, Identities, Person, Sighting, is_followed
 from liveau.vision.landmarker import COVERED, Landmarker, MediaPipeLandmarker, MeshLandmarker
 from liveau.vision.mesh import window_around
-from liveau.vision.search import Candidate, Scene, Search
+from liveau.vision.search import Candidate, Scene, Search, View
 from liveau.vision.window import SAME_FACE, Window
 
 _PART_OF_FACE = 0.6  # of a face's size
@@ -168,13 +168,11 @@ class Tracker:
         search.advance(
             self._picture, self._time, self.scene, [sighting.window for sighting in self._sightings], last=last
         )
-        # Finding a face again after a cut has taken all of that frame's time.
-        due = [] if hurried and self.scene.cut and self._sightings else search.due()
-        self._frames_to_wait -= self._looks
-        if self._frames_to_wait <= 0 or len(due) > _MANY_LOOKS or not self._sightings:
+        due, self._frames_to_wait = list[View](), self._frames_to_wait - self._looks
+        if self._frames_to_wait <= 0 or not self._sightings:
             self._consider(search.collect())
-        else:
-            due = []
+            if not (hurried and self.scene.cut and self._sightings):  # or finding those again has taken all the time
+                due = search.due()
         self._examine()
         found: list[Candidate] = []
         for view, following in pairwise([*due, None]):
@@ -191,7 +189,7 @@ class Tracker:
             self._work, self._looks = self._work - cost, self._looks - 1
             if aside:
                 search.look_later(self._picture, view)
-                self._frames_to_wait = _FRAMES_PER_LOOK
+                self._frames_to_wait = _FRAMES_PER_LOOK if len(due) <= _MANY_LOOKS else 1
                 break
             found += search.look(self._picture, view)
             if hurried or not (following and view.level and following.level == view.level):
