@@ -253,8 +253,6 @@ def copy_column(track: Track, name: str) -> NDArray[Any]:
 def rows_by_face(track: Track) -> dict[int, Integers]:
     """The places of each person's rows, by their number."""
     numbers = track["track"]
-    if len(numbers) == 1:  # as in most live frames
-        return {} if numbers.item() == NO_FACE else {numbers.item(): np.zeros(1, np.int64)}
     return {number: (numbers == number).nonzero()[0] for number in sorted(set(numbers.tolist()) - {NO_FACE})}
 
 

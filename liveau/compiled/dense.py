@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liveau.compiled import inner_kernel
-from liveau.compiled.lanes import VECTOR, aligned, larger, load, spaced, spread, store, summed, whole, zeros
+from liveau.compiled.lanes import VECTOR, aligned, grouped, larger, load, spaced, spread, store, summed, whole, zeros
 
 Singles = NDArray[np.float32]
 # A row for each layer: its inputs, its outputs, and where it starts in the other two arrays. Those hold each layer's
@@ -28,8 +28,7 @@ def pack_layers(layers: Iterable[Singles]) -> Layers:
         matrix = np.zeros((whole(inputs, _ROWS) + 1, whole(outputs, VECTOR)), np.float32)
         matrix[:inputs, :outputs], matrix[-1, :outputs] = layer[:-1], layer[-1]
         steps = (np.abs(matrix[:-1]).max(1, initial=0) / _STEPS).clip(np.finfo(np.float32).tiny)
-        rounded = np.rint(matrix[:-1] / steps[:, None]).astype(np.int16)
-        weights.append(rounded.reshape(len(steps), matrix.shape[1] // VECTOR, VECTOR).swapaxes(0, 1).ravel())
+        weights.append(np.rint(grouped(matrix[:-1] / steps[:, None], VECTOR)).astype(np.int16))
         singles.append(np.append(steps, matrix[-1]))
         table.append((inputs, outputs, weight_count, single_count))
         weight_count, single_count = weight_count + len(weights[-1]), single_count + len(singles[-1])
@@ -50,7 +49,7 @@ def dense(layers: Layers, index: int, given: Singles, made: Singles, rectify: bo
     """Fill the start of `made` from the start of `given`, which may be the same array. `work` is `widest` long."""
     table, weights, singles = layers
     inputs, outputs, cursor, steps = table[index, 0], table[index, 1], table[index, 2], table[index, 3]
-    rows, floor = (inputs + _ROWS - 1) & -_ROWS, np.float32(0 if rectify else -np.inf)
+    rows, floor = whole(inputs, _ROWS), np.float32(0 if rectify else -np.inf)
     for i in range(np.uintp(inputs)):
         work[i] = given[i] * singles[np.uintp(steps + np.intp(i))]
     for i in range(np.uintp(inputs), np.uintp(rows)):

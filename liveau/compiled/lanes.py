@@ -2,7 +2,7 @@
 
 Numba vectorises simple loops by itself, but cannot keep a tile of sums in registers, as matrix products need.
 A block is one row of values or several. As in NumPy, one row combines with each of many.
-Nothing here checks bounds or runs outside a kernel, and every size must be a constant.
+Blocks exist only in kernels. Nothing checks their bounds, and every size must be a constant.
 """
 
 import operator
@@ -16,6 +16,8 @@ from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
+
+from liveau.compiled import inner_kernel
 
 Lanes = Any  # exists only in compiled code
 
@@ -41,9 +43,23 @@ def aligned(values: NDArray[Any], *, writeable: bool = False) -> NDArray[Any]:
     return copy
 
 
+@inner_kernel
 def whole(count: int, unit: int) -> int:
     """`count`, rounded up to a multiple of `unit`."""
     return -(-count // unit) * unit
+
+
+def widened(values: NDArray[Any], width: int) -> NDArray[Any]:
+    """A matrix with zeros after each row, up to this width."""
+    if values.shape[-1] == width:
+        return values
+    return np.concatenate([values, np.zeros((*values.shape[:-1], width - values.shape[-1]), np.float32)], axis=-1)
+
+
+def grouped(rows: NDArray[Any], width: int) -> NDArray[Any]:
+    """The first `width` columns of every row, then the next ones, in the order in which a kernel reads them."""
+    columns = whole(rows.shape[1], width)
+    return widened(rows, columns).reshape(len(rows), columns // width, width).swapaxes(0, 1).ravel()
 
 
 class _Block(types.Type):

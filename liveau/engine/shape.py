@@ -7,7 +7,7 @@ import numpy as np
 
 from liveau.alignment import align
 from liveau.compiled import inner_kernel, kernel
-from liveau.compiled.lanes import load, spaced, spread, store
+from liveau.compiled.lanes import load, spaced, spread, store, whole
 from liveau.engine.archive import check_array
 from liveau.records import POINT_COUNT, Flags, Floats, Floats32, Integers
 from liveau.units import SEEN_THRESHOLD
@@ -163,7 +163,7 @@ def fill_in(precision: Floats32, dependence: Floats32, used: Flags, offsets: Flo
     for row in range(len(offsets)):
         hidden[count] = row
         count += not used[row // 3]
-    width = (count + feature_count + _COLUMNS) & -_COLUMNS
+    width = whole(count + 1 + feature_count, _COLUMNS)
     work, means = np.zeros((count + _ROWS, width), np.float32), np.empty(count, np.float32)
     for a in range(count):
         row, pull = hidden[a], np.float32(0)

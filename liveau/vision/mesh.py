@@ -11,7 +11,6 @@ from liveau.pictures import Picture
 from liveau.records import POINT_COUNT, Box, Floats, Floats32, Image
 from liveau.vision.attention import cut_patches, merge_parts
 from liveau.vision.convnet import GOOGLE_NETWORKS, ConvNet, read_layers
-from liveau.vision.sampling import sample
 from liveau.vision.window import Window
 
 MESH_NETWORK = GOOGLE_NETWORKS / "mesh.npz"
@@ -69,7 +68,7 @@ class Mesh:
 
     def fit(self, picture: Picture, window: Window) -> MeshFit:
         maps, coarse = self._network.maps, self._coarse_points
-        sample(picture, to_picture := window.to_picture(CROP_SIZE), self._crop)
+        to_picture = window.cut(picture, self._crop)
         self.angle, self.brightness = window.angle, _brightness(self._crop)
         self._network.show("picture", self._crop, _DIM / min(max(self.brightness, _DARKEST), _DIM))
         self._network.run(_TRUNK)

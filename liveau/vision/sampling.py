@@ -7,7 +7,19 @@ import cv2
 import numpy as np
 
 from liveau.compiled import inner_kernel, kernel
-from liveau.compiled.lanes import VECTOR, larger, listed, load, load_pixels, prefetch, smaller, spaced, spread, store
+from liveau.compiled.lanes import (
+    VECTOR,
+    larger,
+    listed,
+    load,
+    load_pixels,
+    prefetch,
+    smaller,
+    spaced,
+    spread,
+    store,
+    whole,
+)
 from liveau.pictures import Picture, Plane, Planes
 from liveau.records import Floats, Image
 
@@ -38,8 +50,8 @@ def _source(plane: Plane, matrix: list[list[float]], size: tuple[int, ...] | Non
     (image, width), (a, b, x), (c, d, y) = plane, matrix[0], matrix[1]
     if size and (step := math.sqrt(abs(a * d - b * c))) > _LARGEST_STEP:
         factor, (rows, columns, _) = 1 << math.ceil(math.log2(step / _LARGEST_STEP)), size
-        left, right = _span(x, a * columns, b * rows, 2 * factor)
-        top, bottom = _span(y, c * columns, d * rows, 2 * factor)
+        left, right = _span(x, a * columns, b * rows, factor)
+        top, bottom = _span(y, c * columns, d * rows, factor)
         part = image[top:bottom, left : min(right, width)]
         if min(part.shape[:2]) >= factor:
             image, shift = _shrunk(part, factor), (factor - 1) / 2
@@ -53,9 +65,9 @@ def _source(plane: Plane, matrix: list[list[float]], size: tuple[int, ...] | Non
     return values, width, len(image), a, b, x, c, d, y
 
 
-def _span(corner: float, along: float, across: float, margin: int) -> tuple[int, int]:
+def _span(corner: float, along: float, across: float, factor: int) -> tuple[int, int]:
     """The pixels under a parallelogram on one axis, with a margin."""
-    middle, reach = corner + (along + across) / 2, (abs(along) + abs(across)) / 2 + margin
+    middle, reach = corner + (along + across) / 2, (abs(along) + abs(across)) / 2 + 2 * factor
     return max(int(middle - reach), 0), max(int(middle + reach), 0)
 
 
@@ -95,7 +107,7 @@ def _sample_planes(sources: tuple[Source, ...], colours: Floats, on_black: bool,
 @inner_kernel
 def _empty_layers(target: Image) -> Image:
     """A layer for each of a target's channels, in rows of whole vectors."""
-    return np.empty((3, len(target), (target.shape[1] + VECTOR - 1) & -VECTOR), np.uint8)
+    return np.empty((3, len(target), whole(target.shape[1], VECTOR)), np.uint8)
 
 
 @inner_kernel

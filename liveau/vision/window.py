@@ -38,6 +38,11 @@ class Window(NamedTuple):
         """How far the other is from this one in place and size, as a share of the larger side."""
         return math.hypot(self.x - other.x, self.y - other.y, (self.side - other.side) / 2) / max(self.side, other.side)
 
-    def cut(self, picture: Picture, crop: Image, *, on_black: bool = False) -> None:
-        """Fill the square `crop` with this window's content. Beyond its edge, the picture continues or is black."""
-        sample(picture, self.to_picture(len(crop)), crop, on_black=on_black)
+    def cut(self, picture: Picture, crop: Image, *, on_black: bool = False) -> Floats:
+        """Fill the square `crop` with this window's content, and return its `to_picture`.
+
+        Beyond its edge, the picture continues or is black.
+        """
+        to_picture = self.to_picture(len(crop))
+        sample(picture, to_picture, crop, on_black=on_black)
+        return to_picture

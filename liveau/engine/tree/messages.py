@@ -18,7 +18,7 @@ UNCODED = -1
 # Larger features, infinity included, would overflow when squared. They count as missing, like NaN.
 MAX_FEATURE = 1e100
 
-_NEGLIGIBLE_LOG = -600.0
+_NEGLIGIBLE_GAP = 600.0  # below a node's peak, in logarithms
 _SMALLEST_SCALE = 1e-200
 
 
@@ -64,7 +64,7 @@ def pass_messages(
             work[INSIDE, node, state] = peak - work[INSIDE, node, state]
     inside = work[INSIDE].ravel()
     for i in range(len(inside)):
-        inside[i] = decay_and_mean(inside[i])[0] if inside[i] < -_NEGLIGIBLE_LOG else 0.0
+        inside[i] = decay_and_mean(inside[i])[0] if inside[i] < _NEGLIGIBLE_GAP else 0.0
 
     # Labels and hidden nodes send messages alike. Labels go first, then nodes from the last to the first.
     scale = 1.0

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liveau.compiled import lanes
-from liveau.compiled.lanes import PACKED_PER_LANE, VECTOR, aligned, whole
+from liveau.compiled.lanes import PACKED_PER_LANE, VECTOR, aligned, grouped, whole, widened
 from liveau.records import Floats32
 from liveau.vision.convnet.kernels import FILTERED_SIZE, RUN, STEP, TILES, Places
 from liveau.vision.convnet.layers import Layer
@@ -117,8 +117,8 @@ def make_step(layer: Layer, maps: Mapping[str, Map], places: Table, weights: Tab
         "pooled": (residual or target).side > target.side,
         "enlarged": (residual or target).side < target.side,
         "in_runs": layer.stride == 1 and target.side % RUN == 0,
-        "depthwise": -1 if taps is None else weights.add(_grouped(taps, VECTOR)),
-        "filters": weights.add(_grouped(np.vstack([matrix, bends]), tile_width)),
+        "depthwise": -1 if taps is None else weights.add(grouped(taps, VECTOR)),
+        "filters": weights.add(grouped(np.vstack([matrix, bends]), tile_width)),
     } | {name: places.add(listed) for name, listed in lists.items()}
     return tuple(fields.get(name, 0) for name in STEP.names or ())
 
@@ -151,8 +151,8 @@ class _Weights(NamedTuple):
 def _single_weights(layer: Layer, source: Map) -> _Weights:
     side, _, inputs, outputs = layer.filters.shape
     # A larger filter runs over whole pixels, with their spare channels. Packing needs an even number.
-    filters = _widened(layer.filters.transpose(3, 0, 1, 2), source.channels if side > 1 else whole(inputs, 2))
-    taps = None if layer.depthwise is None else _widened(layer.depthwise.reshape(9, -1), source.channels)
+    filters = widened(layer.filters.transpose(3, 0, 1, 2), source.channels if side > 1 else whole(inputs, 2))
+    taps = None if layer.depthwise is None else widened(layer.depthwise.reshape(9, -1), source.channels)
     return _Weights(taps, np.vstack([layer.bias, filters.reshape(outputs, -1).T]))
 
 
@@ -162,7 +162,7 @@ def _rounded_weights(layer: Layer, source: Map) -> _Weights:
     largest, steps = np.abs(matrix[1:]).max(1).clip(1e-9), _INPUT_STEPS / layer.limit
     matrix = lanes.packed_matrix(layer.bias * steps * _WEIGHT_STEPS, matrix[1:] / largest[:, None] * _WEIGHT_STEPS)
     return _Weights(
-        cast(Floats32, taps) * _widened(largest, source.channels) * steps, matrix, 1 / (steps * _WEIGHT_STEPS)
+        cast(Floats32, taps) * widened(largest, source.channels) * steps, matrix, 1 / (steps * _WEIGHT_STEPS)
     )
 
 
@@ -175,16 +175,3 @@ def _picture_weights(layer: Layer, source: Map) -> _Weights:
     rows = np.zeros((side, whole(early + side * inputs, source.per_lane), outputs), np.float32)
     rows[:, early : early + side * inputs] = layer.filters.reshape(side, -1, outputs)
     return _Weights(None, lanes.packed_matrix(layer.bias / unit, rows.reshape(-1, outputs) / unit), unit)
-
-
-def _widened(values: Floats32, width: int) -> Floats32:
-    """A matrix with zeros after each row, up to this width."""
-    if values.shape[-1] == width:
-        return values
-    return np.concatenate([values, np.zeros((*values.shape[:-1], width - values.shape[-1]), np.float32)], axis=-1)
-
-
-def _grouped(rows: Floats32, width: int) -> Floats32:
-    """The first `width` columns of every row, then the next ones, in the order in which the kernel reads them."""
-    columns = whole(rows.shape[1], width)
-    return _widened(rows, columns).reshape(len(rows), columns // width, width).swapaxes(0, 1).ravel()
